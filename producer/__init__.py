@@ -1,0 +1,1 @@
+"""The commands: find files, cut batches, dispatch, report."""

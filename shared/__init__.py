@@ -1,0 +1,1 @@
+"""What the producer, the workers and the review page have in common."""

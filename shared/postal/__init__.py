@@ -1,0 +1,1 @@
+"""Directories of valid codes, and plans that give each code a bin."""

@@ -1,0 +1,1 @@
+"""Pixels in, readings out: arrays only, no SQL, Celery or click."""

@@ -1,0 +1,87 @@
+"""What a job asks of the reader. Free of NumPy, so that commands can import it at once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from postsort.shared.errors import UsageError
+
+DEFAULT_LENGTHS = (5, 9)
+LONGEST_CODE = 16
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of a page."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How pages are framed, and which readings may be accepted."""
+
+    lengths: tuple[int, ...] | None = None
+    """None allows 5 or 9 digits, and one digit on a crop of one character."""
+    min_margin: float | None = None
+    """None leaves the model's own thresholds in force."""
+    region: Box | None = None
+    """The part of the page to read, measured after `rotate`."""
+    rotate: float = 0.0
+    """Degrees to turn each page clockwise."""
+
+    @classmethod
+    def parse(
+        cls,
+        digits: str | None = None,
+        min_margin: float | None = None,
+        region: str | None = None,
+        rotate: float = 0.0,
+    ) -> Self:
+        """Build rules from options as they are typed, refusing those that make no sense."""
+        if min_margin is not None and not 0 <= min_margin < float("inf"):
+            raise UsageError(f"--min-margin takes a number from 0 up, not {min_margin}.")
+        if not -360 <= rotate <= 360:
+            raise UsageError(f"--rotate takes degrees from -360 to 360, not {rotate}.")
+        return cls(
+            lengths=None if digits is None else parse_lengths(digits),
+            min_margin=min_margin,
+            region=None if region is None else parse_region(region),
+            rotate=rotate % 360,
+        )
+
+    def describe_lengths(self) -> str:
+        """The lengths in force, in words for a summary."""
+        if self.lengths is None:
+            return "5 or 9 digits (1 on a crop of one character)"
+        *others, last = map(str, self.lengths)
+        listed = f"{', '.join(others)} or {last}" if others else last
+        return f"{listed} digit" if self.lengths == (1,) else f"{listed} digits"
+
+
+def parse_lengths(text: str) -> tuple[int, ...]:
+    """Turn `5`, `4,5` or `2-8` into the lengths that it allows."""
+    refusal = UsageError(
+        f"--digits takes lengths from 1 to {LONGEST_CODE}, such as 5, 4,5 or 2-8, not {text!r}."
+    )
+    lengths: set[int] = set()
+    for part in text.split(","):
+        first, dash, last = part.partition("-")
+        try:
+            shortest, longest = int(first), int(last if dash else first)
+        except ValueError:
+            raise refusal from None
+        if not 1 <= shortest <= longest <= LONGEST_CODE:
+            raise refusal
+        lengths.update(range(shortest, longest + 1))
+    return tuple(sorted(lengths))
+
+
+def parse_region(text: str) -> Box:
+    """Turn `0.5,0.6,1,0.9` into a box."""
+    refusal = UsageError(
+        "--region takes LEFT,TOP,RIGHT,BOTTOM as fractions of the page from 0 to 1, "
+        f"such as 0.5,0.6,1,0.9, not {text!r}."
+    )
+    try:
+        left, top, right, bottom = map(float, text.split(","))
+    except ValueError:
+        raise refusal from None
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise refusal
+    return left, top, right, bottom

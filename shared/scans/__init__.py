@@ -1,0 +1,1 @@
+"""Scanned files in, grey pages out."""

@@ -1,0 +1,1 @@
+"""Tables, migrations, the batch ledger and the review queue."""
