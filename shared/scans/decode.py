@@ -1,0 +1,86 @@
+"""One page's bytes in, a faithful grey page out. The reader takes ink of either polarity."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans import png
+from postsort.shared.scans.failures import ScanError
+from postsort.shared.scans.formats import HEAD_BYTES, SUPPORTED, format_of
+from postsort.shared.scans.jpeg import decode_jpeg
+from postsort.shared.scans.limits import MAX_PAGE_BYTES, check_page_bytes
+from postsort.shared.scans.pages import may_hold_many_pages, split_pages
+from postsort.shared.scans.payloads import digest_of
+from postsort.shared.scans.pillow_formats import decode_with_pillow, name_other_format
+
+__all__ = ["ScanError", "decode_file", "decode_page", "pixel_digest"]
+
+# A file's faults go in its row, not on standard error.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def decode_page(data: bytes) -> Grey:
+    """Decode an image, or a page from `split_pages`, upright and with square pixels.
+
+    The array may be read-only. Raises ScanError, whatever is wrong with the bytes.
+    """
+    if len(data) > MAX_PAGE_BYTES:
+        check_page_bytes(len(data))
+    try:
+        if data.startswith(png.SIGNATURE):
+            return png.decode_png(data)
+        format_name = format_of(data)
+        if format_name == "JPEG":
+            return decode_jpeg(data)
+        if format_name == "PDF":
+            # Loading PDFium takes time that a folder without PDFs should not pay.
+            from postsort.shared.scans.pdf import decode_pdf
+
+            return decode_pdf(data)
+        if format_name in SUPPORTED:
+            return decode_with_pillow(data, format_name)
+    except MemoryError:
+        raise _out_of_memory() from None
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            raise _out_of_memory() from None
+        raise ScanError("undecodable", f"the image is damaged: {error.err}") from None
+    raise _not_supported(data, format_name)
+
+
+def decode_file(path: Path) -> Iterator[Grey]:
+    """Each page of a file in turn. Raises ScanError at the first that gives no image."""
+    try:
+        with path.open("rb") as file:
+            if may_hold_many_pages(head := file.read(HEAD_BYTES)):
+                for page in split_pages(file):
+                    if page.error:
+                        raise page.error
+                    yield decode_page(page.data)
+            else:
+                check_page_bytes(path.stat().st_size)
+                yield decode_page(head + file.read())
+    except OSError as error:
+        raise ScanError("unreadable_file", f"the file cannot be read: {error.strerror}") from None
+
+
+def pixel_digest(page: Grey) -> bytes:
+    """A digest that stays the same when a tool stores the page again in another lossless way."""
+    return digest_of([b"%d %d " % page.shape, page.tobytes()])
+
+
+def _out_of_memory() -> ScanError:
+    return ScanError("too_large", "the page does not fit in this process's memory")
+
+
+def _not_supported(data: bytes, format_name: str | None) -> ScanError:
+    if not data:
+        return ScanError("undecodable", "the file is empty")
+    supported = ", ".join(SUPPORTED)
+    if b"<svg" in data[:1024]:
+        format_name = "SVG"
+    if other := format_name or name_other_format(data):
+        return ScanError("unsupported", f"{other.replace('_', ' ')} is not one of {supported}")
+    return ScanError("undecodable", f"the file does not begin as any of {supported}")

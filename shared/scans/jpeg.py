@@ -1,0 +1,94 @@
+"""Decode JPEG straight to grey with libjpeg-turbo, which skips the colour planes.
+
+simplejpeg's binding reports data that ends early or is garbled, where Pillow and OpenCV fill the
+rest of the page with grey.
+"""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans.failures import cut_short, damaged
+from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
+from postsort.shared.scans.limits import check_pixels
+from postsort.shared.scans.pillow_formats import decode_with_pillow
+
+_LOST_PIXELS = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
+"""libjpeg tells lost pixels from harmless oddities, such as padding, only in words."""
+_HALVED_FROM_DPI = 500
+_HALVED_FROM_PIXELS = 16_000_000
+"""A page this fine and this large is decoded at half size: 2 mm of print still has 20 pixels."""
+
+_JFIF, _EXIF, _START_OF_SCAN = 0xE0, 0xE1, 0xDA
+_START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_segment_head = struct.Struct(">BBH").unpack_from
+_frame = struct.Struct(">5xHH").unpack_from
+_density = struct.Struct(">11xBHH").unpack_from
+
+
+class _Header(NamedTuple):
+    width: int
+    height: int
+    across: int
+    down: int
+    dpi: float
+    exif: bytes | None
+
+
+def decode_jpeg(data: bytes) -> Grey:
+    """The main image. A preview or depth map that a phone adds to it is no page."""
+    header = _read_header(data)
+    fine = header.dpi >= _HALVED_FROM_DPI and header.width * header.height >= _HALVED_FROM_PIXELS
+    page = _decode(data, header, shrink=2 if fine else 1)
+    if page is None:
+        return decode_with_pillow(data, "JPEG")
+    if header.across != header.down:
+        page = square_pixels(page, header.across, header.down)
+    return turn_upright(page, orientation_in(header.exif)) if header.exif else page
+
+
+def check_jpeg(data: bytes) -> None:
+    """Raise ScanError if pixels are missing, at a fraction of the cost of decoding them."""
+    _decode(data, _read_header(data), shrink=8)
+
+
+def _decode(data: bytes, header: _Header, shrink: int) -> Grey | None:
+    """None for a JPEG that is unusual, but has lost nothing that libjpeg could see."""
+    try:
+        page = simplejpeg.decode_jpeg(
+            data, "GRAY", min_height=header.height // shrink, min_width=header.width // shrink
+        )
+    except ValueError as error:
+        if any(words in str(error).lower() for words in _LOST_PIXELS):
+            raise damaged("JPEG", error) from None
+        return None
+    return np.asarray(page[..., 0], np.uint8)
+
+
+def _read_header(data: bytes) -> _Header:
+    width = height = unit = across = down = 0
+    exif = None
+    start = 2
+    try:
+        while True:
+            lead, marker, length = _segment_head(data, start)
+            if lead != 0xFF or marker == 0xFF:
+                start = data.index(b"\xff", start + 1)
+                continue
+            if marker == _START_OF_SCAN:
+                break
+            if marker in _START_OF_FRAME:
+                height, width = _frame(data, start)
+            elif marker == _JFIF and data.startswith(b"JFIF\0", start + 4):
+                unit, across, down = _density(data, start)
+            elif marker == _EXIF and data.startswith(b"Exif\0", start + 4):
+                exif = exif or data[start + 4 : start + 2 + length]
+            start += 2 + length
+    except (struct.error, ValueError):
+        raise cut_short("JPEG") from None
+    check_pixels(width, height)
+    dpi = min(across, down) * {1: 1, 2: 2.54}.get(unit, 0)
+    return _Header(width, height, across, down, dpi, exif)

@@ -1,0 +1,87 @@
+"""Render a PDF of one page at the resolution that it was scanned at."""
+
+import math
+import zlib
+from contextlib import closing
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as pdfium_c
+
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans.failures import cut_short, damaged
+from postsort.shared.scans.jpeg import check_jpeg
+from postsort.shared.scans.limits import MEBIBYTE, check_pixels
+from postsort.shared.scans.pdf_documents import open_pdf, visible_objects
+
+_POINTS_AN_INCH = 72
+_DRAWING_DPI = 200
+"""For a page of text and lines, which has no resolution of its own."""
+_PIXELS_TO_SPARE = 36_000_000
+"""A page is rendered no larger than this, or than its largest image: A4 at 600 dpi."""
+
+
+def decode_pdf(data: bytes) -> Grey:
+    """The first page as a viewer shows it, turned by its /Rotate."""
+    with closing(open_pdf(data)) as document:
+        try:
+            page = document[0]
+            shown = visible_objects(page)
+            images = [each for each in shown if isinstance(each, pdfium.PdfImage)]
+            for image in images:
+                _check_image(image)
+            grey = _render(page, *_size(page, images, drawn=len(images) < len(shown)))
+            if grey.min() == grey.max():
+                # An image that PDFium cannot decode is left out without a word.
+                for image in images:
+                    image.get_bitmap().close()
+        except pdfium.PdfiumError:
+            raise damaged("PDF page", "its image does not decode") from None
+    return grey
+
+
+def _check_image(image: pdfium.PdfImage) -> None:
+    """PDFium draws what it can of a broken image, and half a digit may read as another."""
+    check_pixels(*image.get_px_size())
+    filters = image.get_filters()
+    if filters == ["DCTDecode"]:
+        check_jpeg(bytes(image.get_data()))
+    elif filters == ["FlateDecode"]:
+        stream, inflater = bytes(image.get_data()), zlib.decompressobj()
+        try:
+            while inflater.decompress(stream, 8 * MEBIBYTE) and not inflater.eof:
+                stream = inflater.unconsumed_tail
+        except zlib.error as error:
+            raise damaged("PDF page's image", error) from None
+        if not inflater.eof:
+            raise cut_short("PDF page's image")
+
+
+def _size(page: pdfium.PdfPage, images: list[pdfium.PdfImage], drawn: bool) -> tuple[int, int]:
+    """The width and height in pixels at which no image loses detail."""
+    width, height = page.get_size()
+    scales = [_pixels_a_point(image) for image in images]
+    if drawn or not any(scales):
+        scales.append(_DRAWING_DPI / _POINTS_AN_INCH)
+    most = max([_PIXELS_TO_SPARE, *(math.prod(image.get_px_size()) for image in images)])
+    scale = min(max(scales), math.sqrt(most / max(width * height, 1e-6)))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    check_pixels(*size)
+    return size
+
+
+def _pixels_a_point(image: pdfium.PdfImage) -> float:
+    matrix, container = image.get_matrix(), image.container
+    while container is not None:
+        matrix, container = matrix.multiply(container.get_matrix()), container.container
+    across, down = math.hypot(matrix.a, matrix.b), math.hypot(matrix.c, matrix.d)
+    width, height = image.get_px_size()
+    return float(max(width / across, height / down)) if across and down else 0.0
+
+
+def _render(page: pdfium.PdfPage, width: int, height: int) -> Grey:
+    # `page.render` rounds the size up, which would blur a scan by resampling it one pixel wider.
+    with closing(pdfium.PdfBitmap.new_native(width, height, pdfium_c.FPDFBitmap_Gray)) as bitmap:
+        bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)
+        pdfium_c.FPDF_RenderPageBitmap(bitmap, page, 0, 0, width, height, 0, pdfium_c.FPDF_ANNOT)
+        return np.array(bitmap.to_numpy(), np.uint8).reshape(height, width)

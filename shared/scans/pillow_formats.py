@@ -1,0 +1,80 @@
+"""Decode TIFF, BMP, GIF, WebP and PNM with Pillow, which knows their many variants."""
+
+import io
+import warnings
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, TiffImagePlugin
+
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans.failures import ScanError, animated, damaged
+from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
+from postsort.shared.scans.limits import check_pixels, too_many_pixels
+from postsort.shared.scans.tones import eight_bits, flatten, grey_of_bgr
+
+_PLUGINS = {"PNM": "PPM", "WebP": "WEBP"}
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+def decode_with_pillow(data: bytes, format_name: str) -> Grey:
+    plugin = _PLUGINS.get(format_name, format_name)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(data), formats=[plugin]) as image,
+        ):
+            check_pixels(*image.size)
+            if isinstance(image, TiffImagePlugin.TiffImageFile):
+                return _tiff_page(image, data)
+            if format_name != "JPEG" and getattr(image, "is_animated", False):
+                raise animated(format_name)
+            page = square_pixels(grey_of_image(image), *image.info.get("dpi", (1, 1)))
+            return turn_upright(page, orientation_in(image.info.get("exif")))
+    except (ScanError, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise too_many_pixels("too many") from None
+    except Image.UnidentifiedImageError:
+        raise damaged(format_name, "its header makes no sense") from None
+    except Exception as error:  # Pillow's plugins raise whatever their parsers trip on.
+        raise damaged(format_name, error) from None
+
+
+def name_other_format(data: bytes) -> str | None:
+    """The name of an image format that has no signature of ours, if Pillow knows it."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
+            return image.format
+    except Exception:  # Each plugin is tried in turn on bytes that are not its own.
+        return None
+
+
+def grey_of_image(image: Image.Image) -> Grey:
+    """The grey page of a Pillow image in any mode."""
+    if image.mode.startswith(("I", "F")):
+        return eight_bits(np.asarray(image))
+    if image.mode == "LAB":
+        return np.asarray(image.getchannel("L"))
+    if image.has_transparency_data:
+        image = image.convert("LA" if image.mode == "La" else "RGBA")
+        return flatten(np.asarray(image.convert("L")), np.asarray(image.getchannel("A")))
+    return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
+    """Both libraries turn a TIFF upright as they load it."""
+    tags = image.tag_v2
+    across, down = (
+        float(tags.get(tag, 1)) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution)
+    )
+    if ExifTags.Base.XResolution not in tags or ExifTags.Base.YResolution not in tags:
+        across = down
+    if tags.get(ExifTags.Base.Orientation) in _SIDEWAYS:
+        across, down = down, across
+    samples = None
+    if image.mode in ("RGB", "RGBA") and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
+        # Pillow keeps only the high byte of deep colour: 2 bits of a 10-bit scan.
+        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    page = grey_of_image(image) if samples is None else grey_of_bgr(samples)
+    return square_pixels(page, across, down)
