@@ -1,0 +1,80 @@
+"""The `postsort` command: finds its subcommands, and turns every ending into an exit status."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import click
+
+from postsort.shared.errors import PostsortError
+
+SOME_FAILED = 3
+INTERRUPTED = 130
+
+_COMMANDS = Path(__file__).with_name("commands")
+
+
+class Commands(click.Group):
+    """Loads a command's module only when that command is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(path.stem for path in _COMMANDS.glob("[a-z]*.py"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = import_module(f"postsort.producer.commands.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            _report("Interrupted.", interrupt)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # Click ends quietly when its reader, such as `head`, has left.
+        except (PostsortError, OSError) as error:
+            _report(f"Error: {error}", error)
+            ctx.exit(error.exit_status if isinstance(error, PostsortError) else 1)
+
+
+def _report(message: str, error: BaseException) -> None:
+    from postsort.shared.names import printable
+
+    for line in (*message.split("\n"), *getattr(error, "__notes__", ())):
+        click.echo(printable(line), err=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="postsort")
+def postsort() -> None:
+    """Read handwritten postal codes in bulk, and give each piece of mail its bin.
+
+    \b
+    Example:
+      postsort demo
+      postsort submit scans/
+      postsort review serve
+    """
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    # A shell starts background jobs with SIGINT ignored; both signals must always stop us cleanly.
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if sys.argv[1:2] not in (["train"], ["evaluate"]):
+        # Sorting runs one process a core, and threads on top of that slow it several times over.
+        for library in ("OPENBLAS", "OMP", "MKL", "NUMBA"):
+            os.environ[f"{library}_NUM_THREADS"] = "1"
+        os.environ["OPENCV_FOR_THREADS_NUM"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+    postsort()

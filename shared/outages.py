@@ -1,0 +1,32 @@
+"""Passing faults, told apart from permanent ones: these are waited out, the others never are."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from postsort.shared.errors import PostsortError
+
+T = TypeVar("T")
+log = logging.getLogger("postsort")
+
+
+class Outage(PostsortError):
+    """The database or Redis is away, locked or full. The same call may work later."""
+
+
+def patiently(action: Callable[[], T], seconds: float) -> T:
+    """Call `action` until it meets no outage, for at most `seconds`. It must be safe to repeat."""
+    deadline = time.monotonic() + seconds
+    pause, said = 0.1, False
+    while True:
+        try:
+            return action()
+        except Outage as outage:
+            if time.monotonic() >= deadline:
+                raise
+            if not said:
+                log.warning("%s Waiting for it.", outage)
+                said = True
+        time.sleep(pause)
+        pause = min(2 * pause, 1.0)

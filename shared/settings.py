@@ -1,0 +1,104 @@
+"""Settings from the environment. Standard library only, so that any command can import it."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from postsort.shared.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    default: str
+    meaning: str
+
+    def text(self) -> str:
+        return os.environ.get(self.name, "").strip() or self.default
+
+    def number(self) -> float:
+        try:
+            if 0 < (value := float(self.text())) < 1e6:
+                return value
+        except ValueError:
+            pass
+        raise UsageError(f"{self.name} takes a number above 0, not {self.text()!r}.")
+
+
+DATABASE_URL = Setting(
+    "POSTSORT_DATABASE_URL",
+    "sqlite:///postsort.db",
+    "Where rows go: `sqlite:///FILE` or `postgresql://USER:PASSWORD@HOST/NAME`.",
+)
+BROKER_URL = Setting(
+    "POSTSORT_BROKER_URL",
+    "",
+    "The Redis that carries batches to Celery workers, as `redis://:PASSWORD@HOST:6379/0`. "
+    "Unset, batches run in a process pool on this machine.",
+)
+BROKER_MEGABYTES = Setting(
+    "POSTSORT_BROKER_MEGABYTES",
+    "256",
+    "The most image bytes that producers keep in Redis. Too low, and `submit --no-wait` waits "
+    "for the workers; too high, and Redis runs out of memory.",
+)
+LEASE_SECONDS = Setting(
+    "POSTSORT_LEASE_SECONDS",
+    "12",
+    "How long a silent process keeps its batch or job. Too low, and a short stall has work done "
+    "twice; too high, and a dead worker's batch waits longer.",
+)
+HANG_SECONDS = Setting(
+    "POSTSORT_HANG_SECONDS",
+    "30",
+    "How long one page may take before its process is ended as hung. Too low, and large pages "
+    "fail on a busy machine; too high, and a bad file holds a worker longer.",
+)
+PATIENCE_SECONDS = Setting(
+    "POSTSORT_PATIENCE_SECONDS",
+    "120",
+    "How long a running `submit` waits for a database or Redis that is away, locked or full "
+    "before it stops. `watch` and `worker` wait for ever.",
+)
+SETTLE_SECONDS = Setting(
+    "POSTSORT_SETTLE_SECONDS",
+    "2",
+    "How long a file must stay unchanged before `watch` reads it. Too low, and half-written "
+    "files show as failed for a moment; too high, and mail waits.",
+)
+SETTINGS = (
+    DATABASE_URL,
+    BROKER_URL,
+    BROKER_MEGABYTES,
+    LEASE_SECONDS,
+    HANG_SECONDS,
+    PATIENCE_SECONDS,
+    SETTLE_SECONDS,
+)
+
+# Up to the last @, because people leave the @ and / of a password unescaped.
+_PASSWORD = re.compile(r"^(?:[\w+]+:/+)?[^:]*:(?!//)(.+)@|(?i:password)=([^&]+)", re.DOTALL)
+
+
+def _passwords(url: str) -> list[tuple[int, int]]:
+    return [found.span(found.lastindex or 0) for found in _PASSWORD.finditer(url)]
+
+
+def public_url(url: str) -> str:
+    """A URL with its password starred out."""
+    for start, end in reversed(_passwords(url)):
+        url = f"{url[:start]}***{url[end:]}"
+    return url
+
+
+def without_passwords(message: str) -> str:
+    """A library's message, with any password of the database or broker starred out."""
+    for url in (DATABASE_URL.text(), BROKER_URL.text()):
+        for start, end in _passwords(url):
+            password = url[start:end]
+            # A password with a bare @ is cut there, and its tail is reported as the host.
+            forms = {password, unquote(password), password.partition("@")[2]} - {""}
+            for form in sorted(forms, key=len, reverse=True):
+                message = re.sub(rf"(?<!\w){re.escape(form)}(?=[@&]|$)", "***", message)
+    return message

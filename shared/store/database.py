@@ -1,0 +1,223 @@
+"""Open SQLite or Postgres, check the schema, and hand out transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from postsort.shared import settings
+from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.outages import Outage
+from postsort.shared.store.tables import REVISION, create_schema, metadata
+
+# SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
+_SQLITE_BUSY_SECONDS = 1.0
+_LOCK_WAIT_SECONDS = 10.0
+_EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
+_POSTGRES_DEFAULTS = {
+    "application_name": "postsort",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+class NoDatabase(PostsortError):
+    """Nothing has been sorted into this database yet."""
+
+
+class SchemaMismatch(PostsortError):
+    """The database was laid out by another version of postsort."""
+
+
+class Database:
+    """A pool of connections that threads may share. Open it with `open_database`."""
+
+    def __init__(self, url: str) -> None:
+        address = _parse(url)
+        self.file: Path | None = None
+        """SQLite's file; None on Postgres."""
+        if address.drivername == "sqlite":
+            self.file = Path(address.database or "").expanduser().resolve()
+            self.name = f"sqlite:///{self.file}"
+            """The URL without its password, for messages."""
+            address = address.set(database=str(self.file))
+            arguments: dict[str, Any] = {"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}
+        else:
+            self.name = settings.public_url(url)
+            arguments = {k: v for k, v in _POSTGRES_DEFAULTS.items() if k not in address.query}
+        self.engine = sa.create_engine(
+            address,
+            connect_args=arguments,
+            hide_parameters=True,
+            max_overflow=32,
+            pool_pre_ping=not self.file,
+        )
+        if self.file:
+            sa.event.listen(self.engine, "connect", _set_up_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A connection that blocks no writer. A database that is away raises `Outage`."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise self._explain(error.orig or error) from None
+        except self.engine.dialect.loaded_dbapi.Error as error:
+            raise self._explain(error) from None
+
+    @contextmanager
+    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
+        """A transaction, committed at the end of the block.
+
+        On SQLite it holds the write lock from its start. `exclusive` ones run one at a time on
+        Postgres too.
+        """
+        with self.read() as connection:
+            if self.file:
+                _when_unlocked(connection, "BEGIN IMMEDIATE")
+            elif exclusive:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_EXCLUSIVE_LOCK)))
+            yield connection
+            connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def revision(self) -> str | None:
+        """The schema that the database has; None when it has none."""
+        if self.file and not self.file.exists():
+            return None
+        with self.read() as connection:
+            return _revision(connection)
+
+    def check_schema(self) -> None:
+        revision = self.revision()
+        if revision is None:
+            raise NoDatabase(
+                f"There is no postsort database at {self.name}. `postsort submit FOLDER` or "
+                f"`postsort demo` starts one; {settings.DATABASE_URL.name} names another."
+            )
+        if revision > REVISION:
+            raise SchemaMismatch(
+                f"The database {self.name} has schema {revision}, which is newer than this "
+                f"postsort's {REVISION}. Upgrade postsort here; `postsort migrate` cannot go back."
+            )
+        if revision != REVISION:
+            raise SchemaMismatch(
+                f"The database {self.name} has schema {revision}, and this postsort needs "
+                f"{REVISION}. Back it up, then run `postsort migrate`."
+            )
+
+    def create(self) -> None:
+        """Lay out the database, unless another process gets there first."""
+        if self.file:
+            if not self.file.parent.is_dir():
+                raise PostsortError(f"The database's folder {self.file.parent} does not exist.")
+            with self.read() as connection:
+                _when_unlocked(connection, "PRAGMA journal_mode = WAL")
+        with self.write(exclusive=True) as connection:
+            if _revision(connection) is not None:
+                return
+            inspector = sa.inspect(connection)
+            present = {*inspector.get_table_names(), *inspector.get_view_names()}
+            if taken := present & {*metadata.tables, "results", "alembic_version"}:
+                raise PostsortError(
+                    f"The database {self.name} already has tables named {', '.join(sorted(taken))}"
+                    " and no postsort schema. Give postsort a database of its own."
+                )
+            create_schema(connection)
+
+    def _explain(self, error: BaseException) -> PostsortError:
+        cause = settings.without_passwords(str(error).strip().partition("\n")[0])
+        driver = self.engine.dialect.loaded_dbapi
+        message = f"Cannot use the database {self.name}: {cause}."
+        if isinstance(error, driver.IntegrityError):
+            return Conflict(message)
+        if isinstance(error, sqlite3.Error):
+            passing = _sqlite_code(error) in _PASSING_ON_SQLITE
+        else:
+            passing = isinstance(error, driver.OperationalError | driver.InterfaceError)
+            # Class 25: a session ended for idling in a transaction, or a standby not yet promoted.
+            passing |= str(getattr(error, "sqlstate", "")).startswith("25")
+        return Outage(message) if passing else PostsortError(message)
+
+
+class Conflict(PostsortError):
+    """A write broke a constraint, as when two transactions insert the same row."""
+
+
+_PASSING_ON_SQLITE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PROTOCOL,
+)
+
+
+def open_database(url: str | None = None, *, create: bool = False) -> Database:
+    """The database of the settings, or at `url`. Only commands that add jobs pass `create`."""
+    database = Database(url or settings.DATABASE_URL.text())
+    try:
+        if create and database.revision() is None:
+            database.create()
+        database.check_schema()
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _parse(url: str) -> sa.URL:
+    refusal = UsageError(
+        f"{settings.DATABASE_URL.name} takes sqlite:///FILE or "
+        "postgresql://USER:PASSWORD@HOST/NAME, with any @ or / in the password written as %40 "
+        "or %2F."
+    )
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise refusal from None
+    kind = address.get_backend_name()
+    if kind in ("postgres", "postgresql") and "@" not in f"{address.host}{address.database}":
+        return address.set(drivername="postgresql+psycopg")
+    if kind == "sqlite" and address.database not in (None, "", ":memory:") and not address.host:
+        return address.set(drivername="sqlite")
+    raise refusal
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    # A scan may be moved away once its row is committed, so a commit must outlast a power cut.
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+def _sqlite_code(error: BaseException | None) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _when_unlocked(connection: sa.Connection, statement: str) -> None:
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql(statement)
+            return
+        except sa.exc.OperationalError as error:
+            if _sqlite_code(error.orig) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

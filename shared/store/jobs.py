@@ -1,0 +1,147 @@
+"""Jobs: what was submitted, and the settings that it keeps for life."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from postsort.shared.errors import UsageError
+from postsort.shared.names import stored_name
+from postsort.shared.reading.rules import Rules
+from postsort.shared.store.clock import now
+from postsort.shared.store.tables import blobs, jobs
+
+if TYPE_CHECKING:
+    from postsort.shared.postal.directory import Directory
+    from postsort.shared.postal.plan import Plan
+
+NORMAL, HIGH = 0, 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a job's pieces are read and binned. Model, plan and directory are hashes of blobs."""
+
+    rules: Rules
+    model: str
+    model_name: str
+    plan: str | None
+    directory: str | None
+    audit_share: float
+    digit_threshold: float
+    code_threshold: float
+    digit_target: float
+    code_target: float
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    name: str | None
+    path: str
+    """The submitted folder or file."""
+    watched: bool
+    priority: int
+    cancelled: bool
+    created_at: datetime
+    recipe: Recipe
+
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
+
+def job_from_row(row: sa.Row[Any]) -> Job:
+    values = row._asdict()
+    rules = {k: tuple(v) if isinstance(v, list) else v for k, v in values["rules"].items()}
+    values["rules"] = Rules(**rules)
+    values["recipe"] = Recipe(**{field.name: values[field.name] for field in fields(Recipe)})
+    return Job(**{field.name: values[field.name] for field in fields(Job)})
+
+
+def latest_job(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Job | None:
+    query = sa.select(jobs).where(*conditions).order_by(jobs.c.id.desc()).limit(1)
+    row = connection.execute(query).first()
+    return job_from_row(row) if row else None
+
+
+def all_jobs(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Job]:
+    """Oldest first."""
+    query = sa.select(jobs).where(*conditions).order_by(jobs.c.id)
+    return [job_from_row(row) for row in connection.execute(query)]
+
+
+def load_job(connection: sa.Connection, job_id: int) -> Job:
+    if job := latest_job(connection, jobs.c.id == job_id):
+        return job
+    raise UsageError(f"There is no job {job_id}. `postsort status` lists the jobs.")
+
+
+def numbered(reference: str) -> sa.ColumnElement[bool]:
+    """The condition that `reference` is a job's id."""
+    is_id = reference.isascii() and reference.isdigit() and len(reference) < 10
+    return jobs.c.id == int(reference) if is_id else sa.false()
+
+
+def find_job(connection: sa.Connection, reference: str | None) -> Job:
+    """The job that a user means by an id, a name or a path; with none, the latest."""
+    if reference is None:
+        if job := latest_job(connection):
+            return job
+        raise UsageError("There is no job yet. `postsort submit FOLDER` starts one.")
+    job = (
+        latest_job(connection, numbered(reference))
+        or latest_job(connection, jobs.c.name == stored_name(reference))
+        or latest_job(connection, jobs.c.path == stored_name(str(Path(reference).resolve())))
+    )
+    if job is None or not reference:
+        raise UsageError(f"There is no job {reference!r}. `postsort status` lists the jobs.")
+    return job
+
+
+def create_job(
+    connection: sa.Connection,
+    path: str,
+    recipe: Recipe,
+    contents: Mapping[str, bytes],
+    *,
+    name: str | None = None,
+    priority: int = NORMAL,
+    watched: bool = False,
+) -> Job:
+    """Add a job, in an exclusive transaction. `contents` are the recipe's blobs, by hash."""
+    stored = set(connection.scalars(sa.select(blobs.c.hash).where(blobs.c.hash.in_(contents))))
+    for key in contents.keys() - stored:
+        connection.execute(blobs.insert(), {"hash": key, "content": contents[key]})
+    insert = jobs.insert().values(
+        name=name, path=path, priority=priority, watched=watched, created_at=now(), **asdict(recipe)
+    )
+    return job_from_row(connection.execute(insert.returning(jobs)).one())
+
+
+def blob_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def load_blob(connection: sa.Connection, key: str) -> bytes:
+    query = sa.select(blobs.c.content).where(blobs.c.hash == key)
+    return bytes(connection.execute(query).scalar_one())
+
+
+def load_plan(connection: sa.Connection, job: Job) -> "Plan | None":
+    """The job's plan. It never changes, so a caller may keep it under `job.recipe.plan`."""
+    from postsort.shared.postal.plan import Plan
+
+    key = job.recipe.plan
+    return Plan.from_bytes(load_blob(connection, key)) if key else None
+
+
+def load_directory(connection: sa.Connection, job: Job) -> "Directory | None":
+    from postsort.shared.postal.directory import Directory
+
+    key = job.recipe.directory
+    return Directory.from_bytes(load_blob(connection, key)) if key else None

@@ -1,0 +1,210 @@
+"""The schema. A change here needs a migration in migrations/versions, and a new REVISION."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from postsort.shared.store.clock import Moment
+
+REVISION = "0001"
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+    }
+)
+
+# SQLite numbers rows by itself only in a column declared as INTEGER.
+_Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Compared byte by byte, as on SQLite: the same order on both, and a far quicker index.
+_Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def _piece_id(primary_key: bool) -> sa.Column[Any]:
+    piece = sa.ForeignKey("pieces.id", ondelete="CASCADE")
+    return sa.Column("piece_id", _Id, piece, primary_key=primary_key, nullable=False)
+
+
+secrets = sa.Table(
+    "secrets",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+# Models, plans and directories by content hash: workers share no disk with the producer.
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("watched", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("priority", sa.SmallInteger, nullable=False, server_default="0"),
+    sa.Column("rules", sa.JSON, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("model_name", sa.Text, nullable=False),
+    sa.Column("plan", sa.Text),
+    sa.Column("directory", sa.Text),
+    sa.Column("audit_share", sa.Double, nullable=False),
+    # The thresholds in force, and the error rates that the model's own were calibrated for.
+    sa.Column("digit_threshold", sa.Double, nullable=False),
+    sa.Column("code_threshold", sa.Double, nullable=False),
+    sa.Column("digit_target", sa.Double, nullable=False),
+    sa.Column("code_target", sa.Double, nullable=False),
+    # True once every file that the last producer found is in a batch.
+    sa.Column("listed", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("cancelled", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The one producer that may add batches, until its lease runs out.
+    sa.Column("producer", sa.Text),
+    sa.Column("leased_until", Moment),
+    sa.Column("created_at", Moment, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# The ledger; ledger.py explains the states.
+batches = sa.Table(
+    "batches",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
+    sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("pieces", sa.Integer, nullable=False),
+    sa.Column("bytes", sa.BigInteger, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("worker", sa.Text),
+    sa.Column("leased_until", Moment),
+    sa.Column("done_at", Moment),
+    sa.Index("batches_by_job", "job_id", "state"),
+    sa.Index("batches_by_state", "state"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from `batches`, so that a change of state rewrites a few bytes only.
+batch_files = sa.Table(
+    "batch_files",
+    metadata,
+    sa.Column("batch_id", _Id, sa.ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True),
+    # The names and pages to read again should the bytes be lost; emptied once the batch is done.
+    sa.Column("contents", sa.LargeBinary, nullable=False),
+    # A hash of each file's name, size, times and inode: such a file need not be opened again.
+    sa.Column("stamps", sa.LargeBinary, nullable=False),
+)
+
+# Every index and foreign key here is paid for by every piece, so there are as few as can be.
+pieces = sa.Table(
+    "pieces",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
+    sa.Column("job_id", sa.Integer, nullable=False),
+    sa.Column("source", _Name, nullable=False),
+    sa.Column("page", sa.Integer, nullable=False),
+    # Tells apart the contents that one source and page have had; 0 where there was none to read.
+    sa.Column("digest", sa.BigInteger, nullable=False),
+    sa.Column("status", _Name, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("detail", sa.Text),
+    sa.Column("code", sa.Text),
+    sa.Column("bin", sa.Text),
+    sa.Column("guess", sa.Text),
+    sa.Column("runner_up", sa.Text),
+    sa.Column("residual", sa.Double),
+    sa.Column("margin", sa.Double),
+    sa.Column("reviewed_by", sa.Text),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
+    sa.Index("pieces_by_status", "job_id", "status"),
+    sqlite_autoincrement=True,
+)
+
+review_items = sa.Table(
+    "review_items",
+    metadata,
+    _piece_id(primary_key=True),
+    sa.Column("job_id", sa.Integer, nullable=False),
+    # `review`, or `audit` for an accepted piece that is keyed blind.
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("priority", sa.SmallInteger, nullable=False, server_default="0"),
+    sa.Column("waiting", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Column("doubt", sa.JSON(none_as_null=True)),
+    sa.Column("blind_code", sa.Text),
+    sa.Column("claimed_by", sa.Text),
+    sa.Column("claimed_until", Moment),
+    sa.Index("review_items_in_turn", "waiting", sa.text("priority DESC"), "piece_id"),
+    sa.Index("review_items_by_job", "job_id", "waiting", "piece_id"),
+    sa.Index("review_items_by_kind", "kind", "waiting", "job_id"),
+    sa.Index("review_items_by_claim", "claimed_by"),
+)
+
+# The framed page of each piece in review or audit.
+piece_images = sa.Table(
+    "piece_images",
+    metadata,
+    _piece_id(primary_key=True),
+    sa.Column("png", sa.LargeBinary, nullable=False),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
+    _piece_id(primary_key=False),
+    sa.Column("request", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("code", sa.Text),
+    sa.Column("turned", sa.SmallInteger, nullable=False, server_default="0"),
+    sa.Column("keyer", sa.Text, nullable=False),
+    sa.Column("decided_at", Moment, nullable=False),
+    sa.Column("undone_at", Moment),
+    sa.Column("before_status", sa.Text, nullable=False),
+    sa.Column("before_code", sa.Text),
+    sa.Column("before_bin", sa.Text),
+    sa.Column("before_keyer", sa.Text),
+    sa.Column("was_waiting", sa.Boolean, nullable=False),
+    sa.Index("decisions_by_piece", "piece_id"),
+    sa.Index("decisions_by_request", "request"),
+    sa.Index("decisions_by_time", "decided_at"),
+    sqlite_autoincrement=True,
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("concurrency", sa.Integer, nullable=False),
+    sa.Column("started_at", Moment, nullable=False),
+    sa.Column("alive_until", Moment, nullable=False),
+)
+
+_RESULTS = sa.select(
+    pieces.c.id,
+    pieces.c.job_id.label("job"),
+    *pieces.c["source", "page", "status", "reason", "detail", "code", "bin"],
+    *pieces.c["guess", "runner_up", "residual", "margin"],
+    jobs.c.model,
+    *pieces.c["reviewed_by", "created_at", "updated_at"],
+).join_from(pieces, jobs, pieces.c.job_id == jobs.c.id)
+
+results = sa.table("results", *(sa.column(c.name, c.type) for c in _RESULTS.selected_columns))
+"""The view that people query: one row a piece."""
+
+
+def create_schema(connection: sa.Connection) -> None:
+    """Lay out an empty database as the migrations would, without the time that Alembic takes."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"CREATE VIEW results AS {_RESULTS.compile(connection)}")
+    connection.exec_driver_sql(
+        "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL, "
+        "CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"
+    )
+    connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{REVISION}')")
