@@ -1,1 +1,1 @@
-"""Directories of valid codes, and plans that give each code a bin."""
+"""What the post knows of codes: which exist (the directory) and where each goes (the plan)."""
