@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Playwright's driver may need a library that was unpacked with Chromium.
+UNPACKED_LIBRARIES = LD_LIBRARY_PATH="$(CURDIR)/.tools/debian/usr/lib/$$(uname -m)-linux-gnu$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
 .PHONY: demo install test lint benchmark reference pins
 
@@ -15,7 +17,7 @@ install: .venv/has-postsort
 ## Set up, then run the tests. ARGS goes to pytest: make test ARGS=tests/review
 test: .venv/has-test
 	$(BIN)/python -m scripts.install_test_tools
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(UNPACKED_LIBRARIES) $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 ## Check style, types and the direction of imports.
 lint: .venv/has-lint

@@ -1,4 +1,4 @@
-"""Install those of Redis, PostgreSQL and Chromium that the tests do not find.
+"""Install those of Redis, PostgreSQL, Chromium and git that the tests do not find.
 
 Root gets Debian's packages through apt. Other users get the same packages unpacked in .tools/,
 which needs no rights and changes nothing else. Without apt, the servers come from conda-forge.
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tests.support.programs import TOOLS, chromium_path, postgres_path, redis_server_path
+from tests.support.programs import TOOLS, chromium_path, git_path, postgres_path, redis_server_path
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,15 @@ class Tool:
 NEEDED = {
     "redis": Tool(redis_server_path, ("redis-server",), "redis-server"),
     "postgres": Tool(partial(postgres_path, "initdb"), ("postgresql",), "postgresql"),
-    "chromium": Tool(chromium_path, ("chromium", "fonts-dejavu-core"), None),
+    "chromium": Tool(chromium_path, ("chromium", "fonts-dejavu-core", "libatomic1"), None),
+    "git": Tool(git_path, ("git",), "git"),
 }
-UNPACKED_PROGRAMS = ("bin/redis-server", "lib/postgresql/*/bin/*", "lib/chromium/chromium")
+UNPACKED_PROGRAMS = (
+    "bin/redis-server",
+    "bin/git",
+    "lib/postgresql/*/bin/*",
+    "lib/chromium/chromium",
+)
 APT_INSTALL = ("install", "-qq", "--yes", "--no-install-recommends")
 
 
@@ -66,7 +72,7 @@ def unpack_with_apt(packages: list[str]) -> None:
 
 
 def write_launchers(root: Path) -> None:
-    """Let each unpacked program find the libraries and fonts that were unpacked with it."""
+    """Let each unpacked program find the libraries and files that were unpacked with it."""
     patterns = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib/*-linux-gnu/pulseaudio")
     libraries = ":".join(str(folder) for pattern in patterns for folder in root.glob(pattern))
     fonts = root / "fonts.conf"
@@ -74,7 +80,12 @@ def write_launchers(root: Path) -> None:
         '<fontconfig><dir prefix="relative">usr/share/fonts</dir><dir>/usr/share/fonts</dir>'
         '<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>\n'
     )
-    settings = f"LD_LIBRARY_PATH={shlex.quote(libraries)} FONTCONFIG_FILE={shlex.quote(str(fonts))}"
+    variables = {
+        "LD_LIBRARY_PATH": libraries,
+        "FONTCONFIG_FILE": fonts,
+        "GIT_EXEC_PATH": root / "usr/lib/git-core",
+    }
+    settings = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in variables.items())
     for pattern in UNPACKED_PROGRAMS:
         for program in root.glob(f"usr/{pattern}"):
             launcher = TOOLS / "bin" / program.name

@@ -1,6 +1,7 @@
 """postsort as users install it: from a wheel or from git, and run outside the checkout."""
 
 import ast
+import os
 import re
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.commands import Postsort
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, git_path
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 FOLDERS = sorted(init.parent.name for init in ROOT.glob("*/py.typed"))
@@ -22,7 +23,8 @@ DEPENDENCIES = [Requirement(line) for line in PROJECT["project"]["dependencies"]
 
 
 def run(*command, cwd=None):
-    finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    env = os.environ | {"PATH": os.pathsep.join([*os.get_exec_path(), str(git_path().parent)])}
+    finished = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stdout + finished.stderr
 
 

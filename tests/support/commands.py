@@ -16,6 +16,15 @@ from tests.support.waiting import wait_until
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
 
+def cpu_seconds(processes):
+    """The processor time of these processes so far, with that of the children they saw end."""
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 class Running:
     """A command in the background, in a process group of its own, with its output in files."""
 
@@ -68,6 +77,9 @@ class Running:
                 if os.getpgid(process.pid) == self.pid and process.status() != "zombie":
                     members.append(process)
         return members
+
+    def cpu_seconds(self):
+        return cpu_seconds(self.family())
 
     def signal(self, number):
         """Signal the command's own process, as `kill` does."""

@@ -1,4 +1,4 @@
-"""Where Redis, PostgreSQL and Chromium are on this machine."""
+"""Where Redis, PostgreSQL, Chromium and git are on this machine."""
 
 import os
 import shutil
@@ -33,3 +33,7 @@ def chromium_path():
     mac = "/Applications/Google Chrome.app/Contents/MacOS"
     names = "chromium", "chromium-browser", "google-chrome", "Google Chrome"
     return find_program(*names, folders=[mac])
+
+
+def git_path():
+    return find_program("git")
