@@ -1,0 +1,93 @@
+"""The classifiers. Each gives every glyph a cost for each class: its squared residual."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from postsort.shared.reading.arrays import Floats
+
+
+def target_costs(scores: Floats, one_sided: bool) -> Floats:
+    """|s - t|^2 / |t|^2 for scores s (n, classes) and each class's target t.
+
+    A target is +1 for its class and -1 for the rest. With `one_sided`, a score that goes past
+    its target counts as on it.
+    """
+    from_low, from_high = 1 + scores, 1 - scores
+    if one_sided:
+        from_low, from_high = np.maximum(from_low, 0), np.maximum(from_high, 0)
+    from_low *= from_low
+    costs: Floats = from_low.sum(axis=1, keepdims=True) - from_low + from_high * from_high
+    return costs / scores.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Subspaces:
+    """`svd`: the relative distance of z from each class's subspace, |z - U U'z| / |z|."""
+
+    bases: Floats
+    """(classes, rank, features): each class's leading left singular vectors U, as rows."""
+
+    def costs(self, features: Floats) -> Floats:
+        classes, rank, size = self.bases.shape
+        projected = (features @ self.bases.reshape(-1, size).T).reshape(-1, classes, rank)
+        explained = np.einsum("nck,nck->nc", projected, projected)
+        lengths = np.einsum("nf,nf->n", features, features)[:, None]
+        costs: Floats = np.maximum(1 - explained / (lengths + 1e-12), 0)
+        return costs
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`lsq`: the relative distance of the scores W'[z, 1] from each class's target."""
+
+    weights: Floats
+    """(features + 1, classes)"""
+
+    def costs(self, features: Floats) -> Floats:
+        return target_costs(features @ self.weights[:-1] + self.weights[-1], one_sided=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """`combined`: least squares on the features, a first classifier's residuals, and products.
+
+    With p = [principal components of z, context, 1], the score of output k is
+    p' F_k p + w_k' [z, residuals].
+    """
+
+    first: Subspaces | Linear
+    mean: Floats
+    """(features + classes,): the centre of [z, residuals]."""
+    projection: Floats
+    """(features + classes, terms): takes the centred [z, residuals] to the terms of p."""
+    forms: Floats
+    """(outputs, size of p, size of p)"""
+    weights: Floats
+    """(outputs, features + classes)"""
+
+    def inputs(self, features: Floats, context: Floats | None = None) -> tuple[Floats, Floats]:
+        """The centred [z, residuals] and p, for each glyph."""
+        linear = np.concatenate([features, np.sqrt(self.first.costs(features))], axis=1)
+        linear -= self.mean
+        terms = np.ones((len(features), self.forms.shape[1]), np.float32)
+        projected = self.projection.shape[1]
+        terms[:, :projected] = linear @ self.projection
+        if context is not None:
+            terms[:, projected:-1] = context
+        return linear, terms
+
+    def scores_of(self, linear: Floats, terms: Floats) -> Floats:
+        outputs, size, _ = self.forms.shape
+        halves = (terms @ self.forms.reshape(-1, size).T).reshape(-1, outputs, size)
+        scores: Floats = (halves @ terms[:, :, None])[:, :, 0] + linear @ self.weights.T
+        return scores
+
+    def scores(self, features: Floats, context: Floats | None = None) -> Floats:
+        return self.scores_of(*self.inputs(features, context))
+
+    def costs(self, features: Floats) -> Floats:
+        return target_costs(self.scores(features), one_sided=True)
+
+
+Classifier = Subspaces | Linear | Quadratic

@@ -1,0 +1,108 @@
+"""Take the ink from small images of one character on plain paper, many at a time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.kernels import kernel
+
+FAINTEST_INK = 14
+"""Grey levels between ink and paper below which a page is blank."""
+WIDEST_CROP = 1.5
+LEAST_INK_HEIGHT = 1 / 3
+TINY = 40
+"""A page no larger than this has no room for more than one character."""
+_TALLEST_PLAIN_CROP = 200
+
+
+class Crops(NamedTuple):
+    inks: Grey
+    """(n, height, width): 0 for paper and 255 for the darkest ink, whichever way the page was."""
+    usable: NDArray[np.bool_]
+    """Whether this is a crop of one character, on paper so even that one level stands for it."""
+    light_on_dark: NDArray[np.bool_]
+
+
+def may_be_plain_crop(shape: tuple[int, ...]) -> bool:
+    height, width = shape
+    return width <= WIDEST_CROP * height and 8 <= height <= _TALLEST_PLAIN_CROP
+
+
+def by_shape(images: Sequence[Grey]) -> dict[tuple[int, ...], list[int]]:
+    """The indices of the images of each shape, which can be handled as one array."""
+    groups = defaultdict(list)
+    for index, image in enumerate(images):
+        groups[image.shape].append(index)
+    return groups
+
+
+def lift_crops(pages: Grey) -> Crops:
+    """Separate ink from paper in pages (n, height, width), judging the paper by their borders."""
+    inks = np.empty_like(pages)
+    facts = np.empty((len(pages), 4), np.int32)
+    count, height, width = pages.shape
+    border = np.ones((height, width), bool)
+    border[1:-1, 1:-1] = False
+    rim = np.flatnonzero(border).astype(np.int32)
+    _lift_each(pages.reshape(count, -1), rim, inks.reshape(count, -1), facts)
+    contrast, roughness, light_on_dark = facts[:, 0], facts[:, 1], facts[:, 2]
+    inked_rows = (inks > 80).any(axis=2)
+    ink_height = height - inked_rows.argmax(axis=1) - inked_rows[:, ::-1].argmax(axis=1)
+    lettered = (contrast >= FAINTEST_INK) & (ink_height > LEAST_INK_HEIGHT * height)
+    # In a tiny image, the soft edges of the strokes reach the border.
+    plain = roughness * (5 if max(height, width) <= TINY else 16) <= contrast
+    return Crops(inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0)
+
+
+def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
+    """The textbook features: each page's pixels in one row, from 0 for paper to 1 for ink."""
+    size = shape[::-1]
+    alike = np.array(
+        [
+            p if p.shape == shape else cv2.resize(p, size, interpolation=cv2.INTER_AREA)
+            for p in pages
+        ]
+    )
+    alike[~lift_crops(alike).light_on_dark] ^= 255
+    return alike.reshape(len(alike), -1) / np.float32(255)
+
+
+@kernel
+def _lift_each(pages: Grey, rim: Ints, inks: Grey, facts: Ints) -> None:
+    size = pages.shape[1]
+    for index in range(pages.shape[0]):
+        page, ink = pages[index], inks[index]
+        low, high, total, rim_total = page[0], page[0], 0, 0
+        for pixel in range(size):
+            low, high = min(low, page[pixel]), max(high, page[pixel])
+            total += page[pixel]
+        for place in range(rim.shape[0]):
+            rim_total += page[rim[place]]
+        midway = (float(low) + float(high)) / 2
+        light_on_dark = 0.7 * rim_total / rim.shape[0] + 0.3 * total / size < midway
+        flip = 0 if light_on_dark else 255
+        floor, peak = (int(low), int(high)) if light_on_dark else (255 - high, 255 - low)
+
+        # Ink may touch the border, so only its paler pixels speak for the paper.
+        count, paper, squares = 1e-9, 0.0, 0.0
+        for place in range(rim.shape[0]):
+            level = (page[rim[place]] ^ flip) - floor
+            if 4 * level <= peak - floor:
+                count += 1
+                paper += level
+                squares += level * level
+        paper /= count
+        roughness = max(0.0, squares / count - paper * paper) ** 0.5
+        start = np.float32(floor + min(paper + 2.5 * roughness, 0.3 * (peak - floor)))
+        gain = np.float32(255 / max(1.0, peak - start))
+        for pixel in range(size):
+            level = (np.float32(page[pixel] ^ flip) - start) * gain
+            ink[pixel] = np.int32(max(np.float32(0), level))
+        facts[index, 0] = peak - floor
+        facts[index, 1] = roughness + 0.5 if count > 0.4 * rim.shape[0] else 255
+        facts[index, 2] = light_on_dark

@@ -1,0 +1,211 @@
+"""A trained model, and its file: a zip of plain arrays and one JSON header, with no pickle."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from postsort.shared.errors import UsageError
+from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.classifiers import Classifier, Linear, Quadratic, Subspaces
+
+FORMAT = 1
+BUNDLED = ("combined", "svd", "lsq")
+DIGITS = "0123456789"
+GRADIENT_FEATURES = 288
+CONTEXT_FEATURES = 20
+FIELD_OUTPUTS = 12
+STRAY, UPRIGHT = 10, 11
+"""Beside the ten digits, a field's glyph is scored as a stray mark and for being upright."""
+
+_LARGEST_UNPACKED = 128 << 20
+_HEADER = "model.json"
+_KINDS: dict[str, type[Classifier]] = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic}
+_NUMBERS = (
+    "digit_threshold",
+    "code_threshold",
+    "digit_target",
+    "code_target",
+    "digit_limit",
+    "code_limit",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    features: str
+    """`gradient` or `pixels`."""
+    classes: str
+    digits: Classifier
+    """Reads a crop of one character."""
+    fields: Quadratic | None
+    """Scores the glyphs that a field is cut into; None for `pixels`, which reads no codes."""
+    digit_threshold: float
+    code_threshold: float
+    digit_target: float
+    """The share of wrong digits among the accepted that the threshold was picked for."""
+    code_target: float
+    digit_limit: float
+    """The residual past which a crop is no digit."""
+    code_limit: float
+    """The same for each glyph of a code."""
+    trained_on: tuple[str, ...]
+    singular_values: Floats
+    """(classes, n), of each class's training samples."""
+    singular_images: Floats
+    """(classes, k, height, width): the leading singular vectors, as pictures."""
+
+    @property
+    def method(self) -> str:
+        return next(name for name, kind in _KINDS.items() if isinstance(self.digits, kind))
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        """The height and width of the images that a `pixels` model reads."""
+        return self.singular_images.shape[2], self.singular_images.shape[3]
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+
+    def require_all_digits(self) -> None:
+        if self.classes != DIGITS:
+            raise UsageError(
+                f"This model knows only the digits {', '.join(self.classes)} and would misread "
+                "the others. Train it on all ten to sort mail with it."
+            )
+
+    def to_bytes(self) -> bytes:
+        """The same model always gives the same bytes."""
+        arrays = {"singular_values": self.singular_values, "singular_images": self.singular_images}
+        header = {name: getattr(self, name) for name in ("features", "classes", *_NUMBERS)} | {
+            "trained_on": self.trained_on,
+            "format": FORMAT,
+            "digits": _pack(self.digits, "digits", arrays),
+            "fields": self.fields and _pack(self.fields, "fields", arrays),
+        }
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
+            for name, array in arrays.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                    np.save(member, np.ascontiguousarray(array, np.float32))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = "The model") -> Self:
+        try:
+            with open_archive(data) as archive:
+                header = json.loads(archive.read(_HEADER))
+                if header["format"] > FORMAT:
+                    raise UsageError(f"{name} was written by a newer postsort. Upgrade to use it.")
+                model = cls(
+                    features=str(header["features"]),
+                    classes=str(header["classes"]),
+                    digits=_unpack(header["digits"], "digits", archive),
+                    fields=header["fields"] and _unpack(header["fields"], "fields", archive),
+                    trained_on=tuple(map(str, header["trained_on"])),
+                    singular_values=_floats(archive, "singular_values"),
+                    singular_images=_floats(archive, "singular_images"),
+                    **{number: float(header[number]) for number in _NUMBERS},
+                )
+            model._check()
+        except DAMAGE as error:
+            raise UsageError(f"{name} is not a postsort model, or is damaged: {error}") from None
+        return model
+
+    def _check(self) -> None:
+        """Score one empty glyph, so that parts which do not fit fail now and not in a worker."""
+        height, width = self.image_shape
+        size = {"gradient": GRADIENT_FEATURES, "pixels": height * width}[self.features]
+        glyph = np.zeros((1, size), np.float32)
+        sound = self.digits.costs(glyph).shape == (1, len(self.classes))
+        sound &= len(self.classes) > 1 and set(self.classes) <= set(DIGITS)
+        sound &= all(getattr(self, name) >= 0 for name in _NUMBERS)
+        sound &= (self.fields is None) == (self.features == "pixels")
+        if self.fields:
+            context = np.zeros((1, CONTEXT_FEATURES), np.float32)
+            sound &= self.fields.scores(glyph, context).shape == (1, FIELD_OUTPUTS)
+        if not sound:
+            raise ValueError("its parts do not fit together")
+
+
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+"""What reading a damaged or foreign file can raise."""
+
+
+def load_model(name_or_path: str | Path) -> Model:
+    """A bundled model by its name, or a model file."""
+    return Model.from_bytes(read_model_file(name_or_path), str(name_or_path))
+
+
+def read_model_file(name_or_path: str | Path) -> bytes:
+    path = Path(name_or_path)
+    if name_or_path in BUNDLED:
+        path = Path(__file__).parent.parent / "models" / f"{name_or_path}.model"
+    try:
+        with path.open("rb") as file:
+            return file.read(_LARGEST_UNPACKED)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the model {name_or_path}: {error.strerror}. "
+            f"Name a model file, or one of {', '.join(BUNDLED)}."
+        ) from None
+
+
+def open_archive(data: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
+        raise ValueError(f"it unpacks to more than {_LARGEST_UNPACKED >> 20} MB")
+    return archive
+
+
+def read_array(archive: zipfile.ZipFile, name: str) -> Any:
+    return np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+
+
+def _floats(archive: zipfile.ZipFile, name: str) -> Floats:
+    array: Floats = read_array(archive, name)
+    if array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError(f"{name} holds something other than numbers")
+    return array
+
+
+def _pack(classifier: Classifier, prefix: str, arrays: dict[str, Floats]) -> list[str]:
+    """Add a classifier's arrays, and return its kind followed by its first classifier's."""
+    kinds = [name for name, kind in _KINDS.items() if isinstance(classifier, kind)]
+    for field in fields(classifier):
+        part, name = getattr(classifier, field.name), f"{prefix}.{field.name}"
+        if field.name == "first":
+            kinds += _pack(part, name, arrays)
+        else:
+            arrays[name] = part
+    return kinds
+
+
+def _unpack(kinds: list[str], prefix: str, archive: zipfile.ZipFile) -> Any:
+    kind = _KINDS[kinds[0]]
+    parts: list[Any] = [
+        _unpack(kinds[1:], f"{prefix}.first", archive)
+        if field.name == "first"
+        else _floats(archive, f"{prefix}.{field.name}")
+        for field in fields(kind)
+    ]
+    return kind(*parts)

@@ -1,0 +1,179 @@
+"""Read pages: crops of one character as arrays, and everything else as a field."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from postsort.shared.reading.arrays import Floats, Grey
+from postsort.shared.reading.crops import (
+    LEAST_INK_HEIGHT,
+    TINY,
+    WIDEST_CROP,
+    by_shape,
+    lift_crops,
+    may_be_plain_crop,
+    plain_pixels,
+)
+from postsort.shared.reading.features import describe_crops
+from postsort.shared.reading.fields import Attempt, spell_lines
+from postsort.shared.reading.framing import frame_page
+from postsort.shared.reading.lines import TEXT_HEIGHT, Line, draw_line
+from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.readings import Reading
+from postsort.shared.reading.rules import Rules
+from postsort.shared.reading.survey import Look, Writing, find_writing
+from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
+
+FIRST_LOOK = Look()
+FURTHER_LOOKS = (Look(share=0.12, blur=0.9, level=False), Look(share=0.4, blur=0.6))
+
+_LONGEST_LINE = 60
+"""In text heights."""
+_CLEAR_MARGIN = 0.55
+"""Further looks seldom change a reading with this much margin."""
+_CROPS_AT_ONCE = 512
+_FIELDS_AT_ONCE = 24
+
+
+class Reader:
+    """Reads pages with one model, under one job's rules."""
+
+    def __init__(
+        self, model: Model, rules: Rules | None = None, directory: Collection[str] | None = None
+    ) -> None:
+        self.model, self.rules = model, rules or Rules()
+        self._judge = Judge(model, self.rules, directory)
+        self._breadth = 2 if directory is None else 6
+        self._reads_digits = self.rules.lengths is None or 1 in self.rules.lengths
+
+    def read(self, pages: Sequence[Grey]) -> list[Reading]:
+        """One reading for each grey page (height, width), dark on light or light on dark."""
+        if self.rules.region or self.rules.rotate:
+            pages = [frame_page(page, self.rules) for page in pages]
+        if self.model.features == "pixels":
+            return self._read_pixels(pages)
+        readings = dict(self._read_crops(pages)) if self._reads_digits else {}
+        unsettled = [
+            index
+            for index, page in enumerate(pages)
+            if index not in readings or (readings[index].reason and max(page.shape) > TINY)
+        ]
+        for indices in _chunks(unsettled, _FIELDS_AT_ONCE):
+            fields = self._read_fields([pages[index] for index in indices])
+            for index, reading in zip(indices, fields, strict=True):
+                if index not in readings or _outranks_crop(reading):
+                    readings[index] = reading
+        return [readings[index] for index in range(len(pages))]
+
+    def _read_crops(self, pages: Sequence[Grey]) -> Iterator[tuple[int, Reading]]:
+        """Readings of the pages that are one character on plain paper, with their indices."""
+        found: list[int] = []
+        described: list[Floats] = []
+        for shape, alike in by_shape(pages).items():
+            if not may_be_plain_crop(shape):
+                continue
+            for indices in _chunks(alike, _CROPS_AT_ONCE):
+                crops = lift_crops(np.array([pages[index] for index in indices]))
+                found += np.array(indices)[crops.usable].tolist()
+                described.append(describe_crops(crops.inks)[crops.usable])
+        if found:
+            yield from zip(found, self._read_digits(np.concatenate(described)), strict=True)
+
+    def _read_digits(self, features: Floats) -> list[Reading]:
+        starts = range(0, len(features), _CROPS_AT_ONCE)
+        costs = [self.model.digits.costs(features[at : at + _CROPS_AT_ONCE]) for at in starts]
+        return self._judge.digits(np.concatenate(costs))
+
+    def _read_pixels(self, pages: Sequence[Grey]) -> list[Reading]:
+        if not pages:
+            return []
+        readings = self._read_digits(plain_pixels(pages, self.model.image_shape))
+        for index, page in enumerate(pages):
+            if page.min() == page.max():
+                readings[index] = BLANK
+            elif not self._reads_digits or page.shape[1] > WIDEST_CROP * page.shape[0]:
+                detail = "A model of plain pixels reads only crops of one digit."
+                readings[index] = readings[index]._replace(reason="wrong_length", detail=detail)
+        return readings
+
+    def _read_fields(self, pages: Sequence[Grey]) -> list[Reading]:
+        readings = [BLANK] * len(pages)
+        attempts: dict[int, list[Attempt]] = {}
+        first = {}
+        for index, page in enumerate(pages):
+            if writing := find_writing(page, FIRST_LOOK):
+                readings[index] = CROWDED
+                if _is_one_line(writing):
+                    first[index] = writing
+        for index, attempt in self._spell(first).items():
+            if self._is_character(pages[index], first[index], attempt):
+                readings[index] = self._read_character(attempt.line)
+            else:
+                attempts[index] = [attempt]
+                readings[index] = self._judge.code([attempt], pages[index].shape)
+
+        unsure = [index for index in attempts if not _is_clear(readings[index])]
+        for look in FURTHER_LOOKS:
+            found = {index: find_writing(pages[index], look) for index in unsure}
+            lines = {index: line for index, line in found.items() if line and _is_one_line(line)}
+            for index, attempt in self._spell(lines).items():
+                attempts[index].append(attempt)
+        for index in unsure:
+            readings[index] = self._judge.code(attempts[index], pages[index].shape)
+        # Only the digit classifier may accept a single digit.
+        for index in attempts:
+            if readings[index].accepted and len(readings[index].guess or "") == 1:
+                readings[index] = self._read_character(attempts[index][0].line)
+        return readings
+
+    def _spell(self, writings: dict[int, Writing]) -> dict[int, Attempt]:
+        assert self.model.fields
+        lines = [draw_line(writing) for writing in writings.values()]
+        return dict(
+            zip(writings, spell_lines(self.model.fields, lines, self._breadth), strict=True)
+        )
+
+    def _is_character(self, page: Grey, writing: Writing, attempt: Attempt) -> bool:
+        """Whether to read the page as one digit rather than as a code."""
+        if not self._reads_digits:
+            return False
+        left, top, right, bottom = writing.box
+        ink_height = (bottom - top) / np.hypot(*writing.from_page[0, :2])
+        height, width = page.shape
+        is_crop = width <= WIDEST_CROP * height and ink_height > LEAST_INK_HEIGHT * height
+        if self.rules.lengths is None and not is_crop:
+            return False
+        length = len(next(iter(attempt.spellings.costs)))
+        narrow = right - left < 1.3 * (bottom - top)
+        return length <= 1 or (narrow and length not in self._judge.lengths)
+
+    def _read_character(self, line: Line) -> Reading:
+        return self._read_digits(describe_crops(line.ink[None]))[0]
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache."""
+    field = np.full((2 * TEXT_HEIGHT, 160), 255, np.uint8)
+    for left in range(10, 140, 28):
+        cv2.circle(field, (left + 10, TEXT_HEIGHT), 12, (0,), 3)
+    Reader(load_model("svd")).read([field, field[14:42, 6:34].copy()])
+
+
+def _is_one_line(writing: Writing) -> bool:
+    return not writing.crowded and writing.box[2] - writing.box[0] < _LONGEST_LINE * writing.height
+
+
+def _is_clear(reading: Reading) -> bool:
+    return reading.accepted and (reading.margin or 0) >= _CLEAR_MARGIN
+
+
+def _outranks_crop(reading: Reading) -> bool:
+    """Whether a closer look at a doubtful crop has something better to say."""
+    if reading.accepted or reading.reason == "crowded":
+        return True
+    return len(reading.guess or "") > 2 and reading.reason != "not_a_digit"
+
+
+def _chunks(indices: list[int], size: int) -> Iterator[list[int]]:
+    return (indices[start : start + size] for start in range(0, len(indices), size))

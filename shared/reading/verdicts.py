@@ -1,0 +1,165 @@
+"""Decide whether a reading can be trusted, and say why not."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.fields import Attempt
+from postsort.shared.reading.model import STRAY, Model
+from postsort.shared.reading.readings import Reading, Reason
+from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
+from postsort.shared.reading.search import BEAM, Step
+from postsort.shared.reading.survey import box_on_page
+
+BLANK = Reading(reason="blank", detail="There is no writing on the page.")
+CROWDED = Reading(
+    reason="crowded",
+    detail="There is more on the page than a code. Use --region to say where the code is.",
+)
+
+_ODD_LENGTH = 0.25
+"""Added to the cost of a code of a length that is not allowed, when it is the rival."""
+_ODD_LENGTH_SHOWN = 1.2
+"""A code of such a length becomes the guess when it reads this much better than any other."""
+_UNLISTED = 0.35
+"""Added to the cost of a code that the directory lacks."""
+_LOOK_SWAY = 1.3
+"""The most that a single look can hold against a code."""
+_TALLEST_STRAY = 0.8
+_TURNED = str.maketrans("69", "96", "23457")
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Model
+    rules: Rules
+    directory: Collection[str] | None
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return self.rules.lengths or DEFAULT_LENGTHS
+
+    def digits(self, costs: Floats) -> list[Reading]:
+        """Readings for single digits, from their costs (n, classes)."""
+        residuals = np.sqrt(costs)
+        rows, best = np.arange(len(costs)), residuals.argmin(axis=1)
+        residual = residuals[rows, best]
+        residuals[rows, best] = np.inf
+        second = residuals.argmin(axis=1)
+        margin = residuals[rows, second] - residual
+        names = np.array(list(self.model.classes))
+        columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
+        readings = list(map(Reading, *columns))
+        threshold = self._threshold(self.model.digit_threshold)
+        doubtful = (margin < threshold) | (residual > self.model.digit_limit)
+        for index in rows if self.directory is not None else rows[doubtful]:
+            reading = readings[index]
+            if residual[index] > self.model.digit_limit:
+                readings[index] = _refuse(reading, "not_a_digit", "This looks like no digit.")
+            elif doubtful[index]:
+                readings[index] = _too_close(reading)
+            elif not self._listed(reading.guess or ""):
+                readings[index] = _unlisted(reading)
+        return readings
+
+    def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
+        """The reading of a field, from one look at it or several."""
+        costs = pool_costs(attempts)
+        steered = {code: cost + self._handicap(code) for code, cost in costs.items()}
+        allowed = [code for code in steered if len(code) in self.lengths]
+        plainest = min(costs, key=costs.__getitem__)
+        guess = min(allowed, key=steered.__getitem__, default=plainest)
+        if costs[guess] > costs[plainest] + _ODD_LENGTH_SHOWN:
+            guess = plainest
+        if not guess:
+            return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
+        rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
+        margin = steered[rivals[0]] - steered[guess] if rivals else BEAM
+        offered = (code for code in rivals if len(code) in (*self.lengths, len(guess)))
+        runner_up = next(offered, rivals[0] if rivals else "") or None
+
+        attempt = min(attempts, key=lambda look: look.spellings.costs.get(guess, np.inf))
+        path = attempt.spellings.path(guess)
+        digits = [step for step in path if step.output != STRAY]
+        doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
+        reading = Reading(guess, runner_up, costs[guess], max(0.0, margin), doubt=doubt)
+
+        upright = sum(float(attempt.upright[step.glyph]) for step in digits)
+        if upright < -0.1 * len(digits) and guess[::-1].translate(_TURNED) != guess:
+            return _refuse(reading, "upside_down", "This reads better upside down.")
+        if max(attempt.costs[step] for step in path) > self.model.code_limit:
+            return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
+        if len(guess) not in self.lengths or (margin < 0 and len(plainest) not in self.lengths):
+            return self.wrong_length(reading, len(plainest))
+        heights = attempt.glyphs.heights
+        if any(heights[step.glyph] > _TALLEST_STRAY for step in path if step.output == STRAY):
+            return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
+        if not self._listed(guess):
+            return _unlisted(reading)
+        if guess != plainest and len(plainest) in self.lengths:
+            return _refuse(
+                reading, "not_in_directory", f"It reads as {plainest}, which is not listed."
+            )
+        if margin < self._threshold(self.model.code_threshold) or guess != plainest:
+            return _too_close(reading)
+        return reading
+
+    def wrong_length(self, reading: Reading, length: int) -> Reading:
+        found = "one digit" if length == 1 else f"{length} digits"
+        detail = f"This has {found}; allowed are {self.rules.describe_lengths()}."
+        return _refuse(reading, "wrong_length", detail)
+
+    def _threshold(self, calibrated: float) -> float:
+        return calibrated if self.rules.min_margin is None else self.rules.min_margin
+
+    def _listed(self, code: str) -> bool:
+        if self.directory is None:
+            return True
+        return code in self.directory or (len(code) == 9 and code[:5] in self.directory)
+
+    def _handicap(self, code: str) -> float:
+        odd = 0 if len(code) in self.lengths else _ODD_LENGTH
+        return odd if self._listed(code) else odd + _UNLISTED
+
+
+def pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
+    """Each code's cost: the best look's best, plus how far behind the code is on average."""
+    if len(attempts) == 1:
+        return attempts[0].spellings.costs
+    looks = [attempt.spellings.costs for attempt in attempts]
+    floors = np.array([min(costs.values()) for costs in looks])
+    # A look that explains the ink badly has less of a say.
+    says = np.exp(-2 * (floors - floors.min()))
+    says /= says.sum()
+    pooled = {code: float(floors.min()) + _LOOK_SWAY for costs in looks for code in costs}
+    for costs, floor, say in zip(looks, floors.tolist(), says.tolist(), strict=True):
+        for code, cost in costs.items():
+            pooled[code] -= say * max(0.0, _LOOK_SWAY - (cost - floor))
+    return pooled
+
+
+def _doubt(
+    attempt: Attempt, digits: list[Step], guess: str, rival: str | None, shape: tuple[int, ...]
+) -> Box:
+    """Where the first digit that the runner-up disputes is, or else the one that fits worst."""
+    step = max(digits, key=lambda step: attempt.costs[step])
+    if rival and len(rival) == len(guess) and attempt.costs[step] < 0.2:
+        step = next(step for step, a, b in zip(digits, guess, rival, strict=True) if a != b)
+    box = box_on_page(attempt.glyphs.boxes[step.glyph].tolist(), attempt.line.from_page)
+    left, top, right, bottom = (box / (shape[::-1] * 2)).clip(0, 1).round(4).tolist()
+    return left, top, right, bottom
+
+
+def _refuse(reading: Reading, reason: Reason, detail: str) -> Reading:
+    return reading._replace(reason=reason, detail=detail)
+
+
+def _too_close(reading: Reading) -> Reading:
+    rival = f"{reading.runner_up} reads" if reading.runner_up else "Another code may read"
+    return _refuse(reading, "low_margin", f"{rival} nearly as well as {reading.guess}.")
+
+
+def _unlisted(reading: Reading) -> Reading:
+    return _refuse(reading, "not_in_directory", f"{reading.guess} is not in the directory.")
