@@ -1,0 +1,76 @@
+"""`postsort results`"""
+
+import math
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from postsort.producer.exporting import choose_format, export, export_options, refuse_to_overwrite
+
+STATUSES = ("accepted", "review", "reviewed", "rejected", "failed")
+TABLE_ROWS = 50
+
+
+@click.command()
+@click.option("--job", metavar="JOB", help="Only this job: its id, name or folder.")
+@click.option(
+    "--status",
+    "statuses",
+    type=click.Choice(STATUSES, case_sensitive=False),
+    multiple=True,
+    help="Only this status. May be given more than once.",
+)
+@click.option("--code", metavar="CODE", help="Only pieces with this trusted code.")
+@click.option("--bin", "bin_name", metavar="BIN", help="Only pieces in this bin.")
+@click.option("--source", metavar="PREFIX", help="Only files whose path begins with this text.")
+@click.option("--max-margin", type=float, metavar="X", help="Only margins up to this.")
+@click.option(
+    "--since",
+    metavar="TIME",
+    help="Only rows updated since a date, a time in UTC, or an age such as 2h or 7d.",
+)
+@export_options
+def results(
+    job: str | None,
+    statuses: tuple[str, ...],
+    code: str | None,
+    bin_name: str | None,
+    source: str | None,
+    max_margin: float | None,
+    since: str | None,
+    format_name: str | None,
+    out: Path | None,
+) -> None:
+    """Show or export the rows of all jobs, one row a piece.
+
+    A table shows the latest 50 rows that match. The other formats give them all.
+
+    \b
+    Example:
+      postsort results --status failed
+      postsort results --job demo --out demo.xlsx
+    """
+    from postsort.shared.store import results as store
+    from postsort.shared.store.database import open_database
+    from postsort.shared.store.jobs import find_job
+    from postsort.shared.store.snapshots import snapshot
+
+    format_name = choose_format(format_name, out)
+    if max_margin is not None and math.isnan(max_margin):
+        raise click.BadParameter("it takes a number.", param_hint="--max-margin")
+    digits = None if code is None else store.parse_code(code)
+    moment = None if since is None else store.parse_since(since)
+    with closing(open_database()) as database, snapshot(database) as connection:
+        refuse_to_overwrite(out, database.file)
+        job_id = None if job is None else find_job(connection, job).id
+        wanted = store.Filter(job_id, statuses, digits, bin_name, source, max_margin, moment)
+        if format_name != "table":
+            export(store.all_results(connection, wanted), format_name, out)
+            return
+        export(store.latest_results(connection, wanted, TABLE_ROWS), format_name, out)
+        count = store.count_results(connection, wanted)
+    summary = f"{count:,} row{'s' * (count != 1)} in {database.name}."
+    if count > TABLE_ROWS:
+        summary = f"The latest {TABLE_ROWS} of {summary} --format csv gives them all."
+    click.echo(summary, err=True)

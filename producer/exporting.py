@@ -1,0 +1,67 @@
+"""The --format and --out options that `results` and `bins` share."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from postsort.shared.errors import UsageError
+
+if TYPE_CHECKING:
+    from postsort.shared.exports.tables import Table
+
+FORMATS = ("table", "csv", "json", "xlsx")
+
+
+def export_options(command: Callable[..., Any]) -> Any:
+    """Give a command the arguments `format_name` and `out`."""
+    command = click.option(
+        "--out",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        metavar="FILE",
+        help="Write to this file, whole or not at all, in place of standard output.",
+    )(command)
+    return click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="By default table; with --out, what the file's name ends in, or else csv.",
+    )(command)
+
+
+def choose_format(format_name: str | None, out: Path | None) -> str:
+    if format_name == "xlsx" and out is None and sys.stdout.isatty():
+        raise UsageError("A workbook cannot be shown in a terminal. Add --out FILE.xlsx.")
+    if format_name or out is None:
+        return format_name or "table"
+    ending = out.suffix.lower().removeprefix(".")
+    return ending if ending in ("json", "xlsx") else "csv"
+
+
+def refuse_to_overwrite(out: Path | None, *inputs: Path | None) -> None:
+    """A slip of the keyboard must not replace the database, or a plan, with an export."""
+    for path in inputs:
+        if out and path and out.resolve() == path.resolve():
+            raise UsageError(f"--out would overwrite {path}, which this command reads.")
+
+
+def export(table: "Table", format_name: str, out: Path | None) -> None:
+    from postsort.shared.exports.output import whole_file
+    from postsort.shared.exports.text_formats import write_aligned, write_csv, write_json
+    from postsort.shared.exports.xlsx import write_xlsx
+
+    writers: dict[str, Callable[..., None]] = {
+        "table": write_aligned,
+        "csv": write_csv,
+        "json": write_json,
+        "xlsx": write_xlsx,
+    }
+    if out is None:
+        writers[format_name](table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        with whole_file(out) as file:
+            writers[format_name](table, file)
+        click.echo(f"Wrote {click.format_filename(out)}.", err=True)
