@@ -1,0 +1,41 @@
+"""The dashboard. The server draws its figures, and the page fetches them anew."""
+
+from typing import Any
+
+from flask import Blueprint, render_template
+
+from postsort.review.fields import Fields
+from postsort.review.service import service
+from postsort.review.wording import duration, job_title, reason_title
+from postsort.shared.store.audit import percent
+from postsort.shared.store.backlog import USUAL_PACE
+
+routes = Blueprint("dashboard", __name__)
+
+for _filter in (duration, job_title, percent, reason_title):
+    routes.add_app_template_filter(_filter)
+
+
+@routes.app_template_filter()
+def count(number: float) -> str:
+    return f"{number:,.0f}"
+
+
+@routes.get("/dashboard")
+def page() -> str:
+    return render_template("dashboard.html", **_figures())
+
+
+@routes.get("/api/figures")
+def figures() -> dict[str, str]:
+    return {"html": render_template("figures.html", **_figures())}
+
+
+def _figures() -> dict[str, Any]:
+    """With the details of the job that was asked for, or else of the newest."""
+    asked = Fields().job()
+    overview = service().overview.get()
+    ids = [progress.job.id for progress in overview.jobs] if overview else []
+    chosen = asked if asked in ids else next(iter(ids), None)
+    details = None if chosen is None else service().job_figures.get(chosen)
+    return {"overview": overview, "chosen": chosen, "details": details, "usual_pace": USUAL_PACE}

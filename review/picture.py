@@ -1,0 +1,63 @@
+"""A stored image drawn with block characters, two pixels to a character, for the terminal."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.reading.rules import Box
+
+MOST_ROWS = 28
+GREY_RAMP = range(232, 256)
+"""The greys of a 256-colour terminal, darkest first."""
+
+
+def draw_picture(png: bytes, doubt: Box | None, columns: int, shades: bool) -> str:
+    """The image within `columns`, with carets under the doubtful digit."""
+    with Image.open(io.BytesIO(png)) as image:
+        page = image.convert("L")
+    left, top, right, bottom = _inked_part(np.asarray(page))
+    part = page.crop((left, top, right, bottom))
+    scale = min(columns / part.width, 2 * MOST_ROWS / part.height, 1.0)
+    size = max(1, round(part.width * scale)), 2 * max(1, round(part.height * scale / 2))
+    small = part.resize(size, Image.Resampling.LANCZOS)
+    pixels = np.asarray(ImageOps.autocontrast(small) if _ink(np.asarray(part)).any() else small)
+    lines = _in_shades(pixels) if shades else _in_blocks(pixels)
+    if doubt:
+        first, last = (round((side * page.width - left) * scale) for side in doubt[::2])
+        lines.append((" " * max(first, 0)).ljust(max(last, first + 1), "^")[: size[0]])
+    return "\n".join(lines)
+
+
+def _ink(pixels: Grey) -> np.ndarray:
+    """What stands out from the paper, be it darker or lighter."""
+    contrast = np.abs(pixels - np.median(pixels))
+    return np.asarray(contrast > max(24, 0.4 * contrast.max()))
+
+
+def _inked_part(pixels: Grey) -> tuple[int, int, int, int]:
+    """The ink with a border of paper: a terminal has few pixels to spend on the rest."""
+    height, width = pixels.shape
+    inked = Image.fromarray(_ink(pixels)).getbbox()
+    left, top, right, bottom = inked or (0, 0, width, height)
+    border = max(3, (bottom - top) // 4)
+    return (
+        max(left - border, 0),
+        max(top - border, 0),
+        min(right + border, width),
+        min(bottom + border, height),
+    )
+
+
+def _in_shades(pixels: Grey) -> list[str]:
+    greys = GREY_RAMP.start + pixels.astype(int) * len(GREY_RAMP) // 256
+    return [
+        "".join(f"\x1b[38;5;{upper};48;5;{lower}m▀" for upper, lower in pair.T) + "\x1b[0m"
+        for pair in greys.reshape(-1, 2, pixels.shape[1])
+    ]
+
+
+def _in_blocks(pixels: Grey) -> list[str]:
+    ink = _ink(pixels).astype(int)
+    return ["".join(" ▀▄█"[halves] for halves in row) for row in ink[::2] + 2 * ink[1::2]]

@@ -1,0 +1,61 @@
+"""Figures that are slow to count, counted on a thread of their own and served from memory."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Generic, TypeVar, TypeVarTuple
+
+import sqlalchemy as sa
+
+from postsort.shared.store.database import Database
+
+Key = TypeVarTuple("Key")
+Value = TypeVar("Value")
+
+REST = 9
+"""A figure is kept this many times as long as it took, so counting takes a tenth of the time."""
+PATIENCE_SECONDS = 0.2
+MOST_KEPT = 32
+
+
+@dataclass
+class _Entry(Generic[Value]):
+    counting: Future[Value] | None = None
+    value: Value | None = None
+    fresh_until: float = 0.0
+
+
+class Remembered(Generic[*Key, Value]):
+    """However many pages ask and however large the tables are, keyers keep the database."""
+
+    def __init__(self, database: Database, count: Callable[[sa.Connection, *Key], Value]) -> None:
+        self._database = database
+        self._count = count
+        self._entries: dict[object, _Entry[Value]] = {}
+        self._lock = threading.Lock()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="figures")
+
+    def get(self, *key: *Key) -> Value | None:
+        """The latest value, or None while the first is still being counted."""
+
+        def recount() -> Value:
+            started = time.monotonic()
+            try:
+                with self._database.read() as connection:
+                    entry.value = value = self._count(connection, *key)
+                entry.fresh_until = time.monotonic() + REST * (time.monotonic() - started)
+                return value
+            finally:
+                with self._lock:
+                    entry.counting = None
+
+        with self._lock:
+            entry = self._entries[key] = self._entries.pop(key, _Entry())
+            if len(self._entries) > MOST_KEPT:
+                del self._entries[next(iter(self._entries))]
+            if entry.counting or time.monotonic() < entry.fresh_until:
+                return entry.value
+            counting = entry.counting = self._thread.submit(recount)
+        return counting.result() if wait([counting], PATIENCE_SECONDS).done else entry.value

@@ -1,0 +1,105 @@
+// The pieces that this page holds: the one on screen first, then those loaded behind it.
+//
+// Only the keyer's own keys take the first piece away. What the server sends goes behind it.
+
+import { post, randomKey } from "./server.js";
+
+const HAND_SIZE = 3;
+const MOST_SKIPPED = 500;
+
+export class Hand {
+  #outbox;
+  #onChange;
+  #queued = false;
+  desk = randomKey();
+  pieces = [];
+  skipped = [];
+  job = null;
+  // Whether the server had nothing more to give when it was last asked.
+  exhausted = false;
+  trouble = null;
+  refilledAt = 0;
+
+  constructor(outbox, onChange) {
+    this.#outbox = outbox;
+    this.#onChange = onChange;
+  }
+
+  get current() {
+    return this.pieces[0] ?? null;
+  }
+
+  drop(piece) {
+    this.pieces = this.pieces.filter((held) => held.id !== piece.id);
+  }
+
+  putFirst(piece) {
+    this.drop(piece);
+    this.pieces.unshift(piece);
+  }
+
+  putNext(piece) {
+    if (piece === this.current) return;
+    this.drop(piece);
+    this.pieces.splice(1, 0, piece);
+  }
+
+  skip() {
+    this.skipped = [...this.skipped, this.pieces.shift().id].slice(-MOST_SKIPPED);
+  }
+
+  keepTo(job) {
+    this.job = job;
+    this.exhausted = false;
+    this.pieces = this.pieces.filter((piece) => this.#wanted(piece));
+  }
+
+  // Renews the claims on the pieces in hand, gives up all others and claims more.
+  refill() {
+    if (this.#queued) return;
+    this.#queued = true;
+    this.#outbox.inTurn(async () => {
+      this.#queued = false;
+      // A claim would give up the pieces whose answers wait behind it.
+      if (this.#outbox.size) return this.refill();
+      this.refilledAt = performance.now();
+      try {
+        await this.#claim();
+        this.trouble = null;
+      } catch (error) {
+        this.trouble = error;
+      }
+      this.#onChange();
+    });
+  }
+
+  release() {
+    post("api/claim", { desk: this.desk, want: 0 }).catch(() => {});
+  }
+
+  async #claim() {
+    const want = Math.max(0, HAND_SIZE - this.pieces.length);
+    const holding = this.pieces.map((piece) => piece.id);
+    const { desk, job, skipped } = this;
+    const { pieces, lost } = await post("api/claim", { desk, job, skipped, holding, want });
+    await Promise.all(pieces.map(loadImage));
+    if (want) this.exhausted = pieces.length < want;
+    for (const piece of this.pieces) piece.lost = lost.includes(piece.id);
+    const fresh = pieces.filter(
+      (piece) => this.#wanted(piece) && !this.pieces.some((held) => held.id === piece.id),
+    );
+    const behind = [...this.pieces.slice(1).filter((piece) => !piece.lost), ...fresh];
+    behind.sort((one, other) => other.urgent - one.urgent);
+    this.pieces = [...this.pieces.slice(0, 1), ...behind];
+  }
+
+  #wanted(piece) {
+    return this.job === null || piece.job === this.job;
+  }
+}
+
+async function loadImage(piece) {
+  piece.turned = 0;
+  piece.scan = Object.assign(new Image(), { src: piece.image, alt: "The scanned piece" });
+  await piece.scan.decode().catch(() => (piece.scan.alt = "The stored image cannot be shown."));
+}

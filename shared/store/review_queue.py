@@ -1,0 +1,165 @@
+"""The pieces that wait for a person, and who holds them.
+
+A piece waits from the moment that its row is written until someone decides it. A desk (one open
+keying page) claims a few at a time. A claim runs out unless the desk renews it.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from postsort.shared.errors import UsageError
+from postsort.shared.reading.rules import Box
+from postsort.shared.store.clock import now
+from postsort.shared.store.tables import piece_images, pieces, review_items
+
+REVIEW, AUDIT = "review", "audit"
+LARGEST_ID = 2**63 - 1
+
+WAITING = review_items.c.waiting == sa.true()
+UNCLAIMED = review_items.c.claimed_until.is_(None) | (review_items.c.claimed_until < now())
+RELEASED = {"claimed_by": None, "claimed_until": None}
+_IN_TURN = (review_items.c.priority.desc(), review_items.c.piece_id)
+
+
+class Action(StrEnum):
+    """What a decision does to a piece."""
+
+    KEYED = "keyed"
+    """The piece becomes `reviewed`."""
+    REJECTED = "rejected"
+    """The piece becomes `rejected`."""
+    BLANK = "rejected_blank"
+    """The same, for one of many blank pages at once."""
+    AGREED = "agreed"
+    """An audit bore the machine out. The row stays as it is."""
+    DISAGREED = "disagreed"
+    """An audit's blind answer differed. The row stays as it is, and the piece waits on."""
+
+
+class NoSuchPiece(UsageError):
+    def __init__(self, piece_id: int) -> None:
+        super().__init__(f"There is no piece {piece_id}. `postsort results` lists the pieces.")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A row of the results, with what the queue knows of it."""
+
+    id: int
+    job_id: int
+    source: str
+    page: int
+    status: str
+    reason: str | None
+    detail: str | None
+    code: str | None
+    bin: str | None
+    guess: str | None
+    runner_up: str | None
+    margin: float | None
+    reviewed_by: str | None
+    created_at: datetime
+    kind: str | None
+    """REVIEW or AUDIT; None for a piece that was never in the queue."""
+    priority: int | None
+    waiting: bool | None
+    doubt: Box | None
+    blind_code: str | None
+    """An audit's first answer, when it differed from the machine's; empty for unreadable."""
+
+    @property
+    def in_audit(self) -> bool:
+        return self.kind == AUDIT and bool(self.waiting)
+
+    @property
+    def blind(self) -> bool:
+        """Whether the machine's reading must be kept from the keyer."""
+        return self.in_audit and self.blind_code is None
+
+
+_PIECES = sa.select(
+    *pieces.c["id", "job_id", "source", "page", "status", "reason", "detail", "code", "bin"],
+    *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
+    *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
+).outerjoin_from(pieces, review_items)
+
+
+def _piece(row: sa.Row[Any]) -> Piece:
+    values = row._asdict()
+    values["doubt"] = row.doubt and tuple(row.doubt)
+    return Piece(**values)
+
+
+def load_piece(connection: sa.Connection, piece_id: int) -> Piece:
+    if 0 < piece_id <= LARGEST_ID:
+        for row in connection.execute(_PIECES.where(pieces.c.id == piece_id)).all():
+            return _piece(row)
+    raise NoSuchPiece(piece_id)
+
+
+def load_image(connection: sa.Connection, piece_id: int) -> bytes | None:
+    """The framed page as a PNG, unless none was kept or it has been purged."""
+    png: bytes | None = connection.scalar(
+        sa.select(piece_images.c.png).filter_by(piece_id=piece_id)
+    )
+    return png
+
+
+def in_job(job_id: int | None) -> sa.ColumnElement[bool]:
+    return sa.true() if job_id is None else review_items.c.job_id == job_id
+
+
+def waiting_pieces(
+    connection: sa.Connection, kind: str, job_id: int | None, limit: int | None
+) -> list[Piece]:
+    """Urgent jobs first, then the oldest."""
+    query = _PIECES.where(WAITING, review_items.c.kind == kind, in_job(job_id))
+    return [_piece(row) for row in connection.execute(query.order_by(*_IN_TURN).limit(limit))]
+
+
+def keep_claims(
+    connection: sa.Connection, desk: str, holding: Collection[int], seconds: float
+) -> set[int]:
+    """Renew the desk's claims on `holding` and give up its others. Returns those it still has."""
+    held = review_items.c.piece_id.in_(holding)
+    own = review_items.c.claimed_by == desk
+    connection.execute(review_items.update().where(own, ~held).values(RELEASED))
+    # Naming the pieces is enough for the database to find them; `waiting` would mislead it.
+    still_free = sa.case((WAITING & (own | UNCLAIMED), 1), else_=0) == 1
+    return set(_hold(connection, desk, seconds, held & still_free))
+
+
+def claim(
+    connection: sa.Connection,
+    desk: str,
+    count: int,
+    seconds: float,
+    job_id: int | None = None,
+    skipped: Collection[int] = (),
+) -> list[Piece]:
+    """Give the desk the next `count` pieces that nobody holds."""
+    free = (
+        sa.select(review_items.c.piece_id)
+        .where(WAITING, UNCLAIMED, in_job(job_id), review_items.c.piece_id.not_in(skipped))
+        .order_by(*(_IN_TURN if job_id is None else _IN_TURN[1:]))
+        .limit(count)
+        .with_for_update(skip_locked=True)
+    )
+    ids = connection.scalars(free).all()
+    if not ids:
+        return []
+    _hold(connection, desk, seconds, review_items.c.piece_id.in_(ids))
+    query = _PIECES.where(pieces.c.id.in_(ids)).order_by(*_IN_TURN)
+    return [_piece(row) for row in connection.execute(query)]
+
+
+def _hold(
+    connection: sa.Connection, desk: str, seconds: float, which: sa.ColumnElement[bool]
+) -> list[int]:
+    update = review_items.update().where(which).values(claimed_by=desk, claimed_until=now(seconds))
+    return list(connection.scalars(update.returning(review_items.c.piece_id)))
