@@ -67,6 +67,18 @@ SETTLE_SECONDS = Setting(
     "How long a file must stay unchanged before `watch` reads it. Too low, and half-written "
     "files show as failed for a moment; too high, and mail waits.",
 )
+REVIEW_URL = Setting(
+    "POSTSORT_REVIEW_URL",
+    "",
+    "The address at which keyers reach the review page, such as `https://mail.example.org` behind "
+    "a proxy. Unset, it is the address that the server listens on.",
+)
+CLAIM_SECONDS = Setting(
+    "POSTSORT_CLAIM_SECONDS",
+    "120",
+    "How long a keyer who presses no key keeps their pieces. Too low, and a hard piece goes to "
+    "someone else midway; too high, and the pieces of one who walked away wait longer.",
+)
 SETTINGS = (
     DATABASE_URL,
     BROKER_URL,
@@ -75,6 +87,8 @@ SETTINGS = (
     HANG_SECONDS,
     PATIENCE_SECONDS,
     SETTLE_SECONDS,
+    REVIEW_URL,
+    CLAIM_SECONDS,
 )
 
 # Up to the last @, because people leave the @ and / of a password unescaped.
