@@ -133,8 +133,7 @@ def _load_folder(folder: Path, wanted: Wanted) -> list[Samples]:
     if images:
         only_one = len(images) == 1
         return [load_idx(p, partner_of(p, labels, only_one)) for p in wanted.choose(images)]
-    tables = [path for path in files if not format_of(h := _head(path)) and has_pixel_rows(h)]
-    if tables := [path for path in tables if "label" not in path.name.lower()]:
+    if tables := [p for p in files if not format_of(head := _head(p)) and has_pixel_rows(head)]:
         return [load_pixel_rows(path) for path in wanted.choose(tables)]
     texts = [path for path in files if _TEXT_NAME.fullmatch(path.name) or path.stem == "labels"]
     if named := [path for path in texts if "label" in path.name.lower()]:
