@@ -14,9 +14,13 @@ from postsort.shared.store.database import Database
 Key = TypeVarTuple("Key")
 Value = TypeVar("Value")
 
-REST = 9
-"""A figure is kept this many times as long as it took, so counting takes a tenth of the time."""
+REST = 19
+"""A figure is kept this many times as long as it took, so counting takes 5% of the time."""
 PATIENCE_SECONDS = 0.2
+"""How long a request waits for a count when there is no recent one to give it."""
+QUICK_SECONDS = 0.01
+"""How long it waits when there is."""
+RECENT_SECONDS = 10
 MOST_KEPT = 32
 
 
@@ -24,7 +28,7 @@ MOST_KEPT = 32
 class _Entry(Generic[Value]):
     counting: Future[Value] | None = None
     value: Value | None = None
-    fresh_until: float = 0.0
+    fresh_until: float = float("-inf")
 
 
 class Remembered(Generic[*Key, Value]):
@@ -58,4 +62,6 @@ class Remembered(Generic[*Key, Value]):
             if entry.counting or time.monotonic() < entry.fresh_until:
                 return entry.value
             counting = entry.counting = self._thread.submit(recount)
-        return counting.result() if wait([counting], PATIENCE_SECONDS).done else entry.value
+            recent = time.monotonic() < entry.fresh_until + RECENT_SECONDS
+        done = wait([counting], QUICK_SECONDS if recent else PATIENCE_SECONDS).done
+        return counting.result() if done else entry.value

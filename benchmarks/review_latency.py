@@ -1,0 +1,180 @@
+"""How soon the review desk answers, with 100,000 pieces waiting among a million rows."""
+
+import os
+import random
+import statistics
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from playwright.sync_api import sync_playwright
+
+from benchmarks.bench import Bench, parser_for
+from postsort.shared.postal.directory import Directory
+from postsort.shared.store.clock import now
+from postsort.shared.store.tables import piece_images, pieces, review_items
+from tests.review.browser import KeyingPage
+from tests.review.client import Keyer, serve
+from tests.review.floor import Floor, field_png
+from tests.support.programs import chromium_path
+
+ROWS = 1_000_000
+SERVER_TARGET_MS, PAGE_TARGET_MS = 30, 50
+SECONDS_A_PIECE = 0.4
+"""Ten times a person's pace."""
+
+# From the key going down until the frame with the next piece has been painted.
+TIME_EACH_KEY = """
+window.delays = [];
+addEventListener("keydown", ({ timeStamp }) => {
+  const shown = () => document.getElementById("piece").dataset.id;
+  const before = shown();
+  const look = () => requestAnimationFrame(() => setTimeout(() => {
+    if (shown() && shown() !== before) delays.push(performance.now() - timeStamp);
+    else look();
+  }));
+  look();
+}, true);
+"""
+
+
+def fill(floor, rows):
+    """One job with a directory of 40,000 codes. One piece in ten waits, one in 200 for audit."""
+    job = floor.job(directory=Directory({f"{code:05}": "A place" for code in range(40_000)}))
+    numbers = sa.select(sa.literal(1, sa.Integer).label("n")).cte(recursive=True)
+    n = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < rows)).c.n
+    waits, code = n % 10 == 0, sa.cast(10_000 + n % 29_989, sa.Text)
+    row = {
+        "job_id": sa.literal(job.id),
+        "source": sa.cast(n, sa.Text) + ".png",
+        "page": sa.literal(1),
+        "digest": n,
+        "status": sa.case((waits, "review"), else_="accepted"),
+        "reason": sa.case((waits, "low_margin")),
+        "code": sa.case((~waits, code)),
+        "bin": sa.case((~waits, sa.func.substr(code, 1, 3))),
+        "guess": code,
+        "runner_up": sa.literal("12845"),
+        "margin": sa.cast(n % 1009, sa.Double) / 500,
+        "created_at": now(),
+        "updated_at": now(),
+    }
+    held = (pieces.c.status == "review") | (pieces.c.digest % 200 == 1)
+    kind = sa.case((pieces.c.status == "review", "review"), else_="audit")
+    fills = {
+        pieces: (row, sa.select(*row.values())),
+        review_items: (
+            ["piece_id", "job_id", "kind"],
+            sa.select(pieces.c.id, pieces.c.job_id, kind).where(held),
+        ),
+        piece_images: (
+            ["piece_id", "png"],
+            sa.select(review_items.c.piece_id, sa.literal(field_png())),
+        ),
+    }
+    with floor.database.write() as connection:
+        for table, (columns, query) in fills.items():
+            connection.execute(table.insert().from_select(list(columns), query))
+    if not floor.database.file:
+        floor.sql("ANALYZE")  # As autovacuum would have, during so long a job.
+        floor.sql("CHECKPOINT")
+    os.sync()  # Writing the fill out must not fall into the measurement.
+
+
+@contextmanager
+def full_desk(bench, database):
+    with bench.postsort(database) as postsort, Floor(postsort.database_url) as floor:
+        fill(floor, max(bench.scaled(ROWS), 20_000))
+        yield serve(postsort).link
+
+
+@contextmanager
+def timing(delays, name):
+    start = time.perf_counter()
+    yield
+    delays[name].append(1000 * (time.perf_counter() - start))
+
+
+def key_pieces(keyer, count, delays):
+    """Make the requests that the page makes, for `count` pieces."""
+    pace = random.Random(keyer.name)
+    hand = keyer.claim(3)
+    for _ in range(count):
+        time.sleep(pace.uniform(0, 2 * SECONDS_A_PIECE))
+        piece = hand.pop(0)["id"]
+        with timing(delays, "check a typed code"):
+            keyer.get(f"/api/pieces/{piece}/check?code=12345")
+        with timing(delays, "save an answer"):
+            reply = keyer.answer(piece, "12345")
+        if reply["outcome"] == "disagrees":
+            keyer.answer(piece, "12345", compared=True)
+        with timing(delays, "claim a piece, with its image"):
+            hand += keyer.claim(1, holding=[held["id"] for held in hand])
+        with timing(delays, "count the queue"):
+            keyer.get("/api/queue")
+
+
+@contextmanager
+def open_dashboard(link, delays):
+    viewer, closed = Keyer(link, "dashboard"), threading.Event()
+    with timing(delays, "first dashboard, until all is counted"):
+        while "counting" in viewer.get("/api/figures")["html"]:
+            time.sleep(0.05)
+
+    def poll():
+        while not closed.wait(1):
+            with timing(delays, "dashboard"):
+                viewer.get("/api/figures")
+
+    with ThreadPoolExecutor(1) as thread:
+        polling = thread.submit(poll)
+        try:
+            yield
+        finally:
+            closed.set()
+        polling.result()
+
+
+def report(bench, label, delays, target=None):
+    slow = sorted(delays)[int(0.95 * len(delays))]
+    figure = f"median {statistics.median(delays):6.1f} ms, 95th percentile {slow:6.1f} ms"
+    bench.report(label, figure, target and f"under {target} ms", not target or slow < target)
+
+
+def server(bench):
+    """Eight keyers at ten times a person's pace, with the dashboard open"""
+    for database in ("sqlite", "postgres"):
+        keying, watching = defaultdict(list), defaultdict(list)
+        with full_desk(bench, database) as link, open_dashboard(link, watching):
+            keyers = [Keyer(link, f"desk {number}") for number in range(8)]
+            with ThreadPoolExecutor(len(keyers)) as threads:
+                count = bench.options.pieces
+                for work in [threads.submit(key_pieces, one, count, keying) for one in keyers]:
+                    work.result()
+        for name, delays in keying.items():
+            report(bench, f"{database}: {name}", delays, SERVER_TARGET_MS)
+        for name, delays in watching.items():
+            report(bench, f"{database}: {name}", delays)
+
+
+def page(bench):
+    """From a key to the next piece on screen, in headless Chromium"""
+    with full_desk(bench, "sqlite") as link, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path())
+        desk = KeyingPage(browser.new_page()).sign_in(link)
+        desk.page.evaluate(TIME_EACH_KEY)
+        for _ in range(bench.options.pieces):
+            desk.page.wait_for_timeout(1000 * SECONDS_A_PIECE)
+            desk.types("\n" if desk.page.inner_text("#guess") else "s")
+        report(bench, "next piece shown", desk.page.evaluate("delays"), PAGE_TARGET_MS)
+
+
+PARTS = {"server": server, "page": page}
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__, PARTS)
+    parser.add_argument("--pieces", type=int, default=100, help="pieces that each keyer answers")
+    Bench(parser.parse_args()).run(PARTS)

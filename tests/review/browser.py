@@ -1,0 +1,45 @@
+"""The keying page in a real browser, worked by keyboard alone."""
+
+import re
+
+from playwright.sync_api import expect
+
+GLANCE_MS = 260
+"""A little longer than the page wants a piece in view before a single key may answer it."""
+
+expect.set_options(timeout=20_000)
+
+
+class KeyingPage:
+    def __init__(self, page):
+        self.page = page
+        self.errors, self.requests = [], []
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def sign_in(self, link, name="desk one"):
+        self.page.goto(link)
+        expect(self.page.get_by_label("Your name")).to_be_focused()
+        self.page.keyboard.type(f"{name}\n")
+        self.page.wait_for_selector("#desk")
+        return self
+
+    def sees(self, piece):
+        """Wait for a piece, and look at it as a person would."""
+        expect(self.page.locator("#piece")).to_have_attribute("data-id", str(piece))
+        self.page.wait_for_timeout(GLANCE_MS)
+
+    def types(self, keys):
+        self.page.keyboard.type(keys)
+
+    def reads(self, selector, text):
+        expect(self.page.locator(selector)).to_contain_text(text)
+
+    def is_clear(self):
+        self.reads("#empty:visible", "is clear")
+        self.is_saved()
+
+    def is_saved(self):
+        expect(
+            self.page.locator("#recent .state", has_text=re.compile("Saving|Unsaved"))
+        ).to_have_count(0)
