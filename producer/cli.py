@@ -12,7 +12,6 @@ import click
 
 from postsort.shared.errors import PostsortError
 
-SOME_FAILED = 3
 INTERRUPTED = 130
 
 _COMMANDS = Path(__file__).with_name("commands")

@@ -84,14 +84,14 @@ class ReadingOptions:
             return None
         from postsort.shared.postal.directory import Directory
 
-        return Directory.load(self.directory)
+        return Directory.load(self.directory, self.rules().lengths)
 
     def load_plan(self) -> "Plan | None":
         if self.plan is None:
             return None
         from postsort.shared.postal.plan import Plan
 
-        return Plan.load(self.plan, self.bin_column)
+        return Plan.load(self.plan, self.bin_column, self.rules().lengths)
 
 
 def reading_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:

@@ -15,15 +15,21 @@ class Outage(PostsortError):
     """The database or Redis is away, locked or full. The same call may work later."""
 
 
+class DiskFull(Outage):
+    """Space seldom comes back by itself, so it is waited for an eighth as long."""
+
+
 def patiently(action: Callable[[], T], seconds: float) -> T:
     """Call `action` until it meets no outage, for at most `seconds`. It must be safe to repeat."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     pause, said = 0.1, False
     while True:
         try:
             return action()
         except Outage as outage:
-            if time.monotonic() >= deadline:
+            if time.monotonic() - start >= (
+                seconds / 8 if isinstance(outage, DiskFull) else seconds
+            ):
                 raise
             if not said:
                 log.warning("%s Waiting for it.", outage)

@@ -1,7 +1,9 @@
 """Open SQLite or Postgres, check the schema, and hand out transactions."""
 
+import hashlib
 import sqlite3
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +13,15 @@ import sqlalchemy as sa
 
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.outages import Outage
-from postsort.shared.store.tables import REVISION, create_schema, metadata
+from postsort.shared.outages import DiskFull, Outage, patiently
+from postsort.shared.store.tables import REVISION, create_schema, metadata, secrets
 
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
 _LOCK_WAIT_SECONDS = 10.0
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
+_POSTGRES_DISK_FULL = "53100"
+_POSTGRES_OID = sa.text("SELECT oid FROM pg_database WHERE datname = current_database()")
 _POSTGRES_DEFAULTS = {
     "application_name": "postsort",
     "client_encoding": "utf8",
@@ -37,11 +41,16 @@ class SchemaMismatch(PostsortError):
     """The database was laid out by another version of postsort."""
 
 
+class Conflict(PostsortError):
+    """A write broke a constraint, as when two transactions insert the same row."""
+
+
 class Database:
     """A pool of connections that threads may share. Open it with `open_database`."""
 
     def __init__(self, url: str) -> None:
         address = _parse(url)
+        self.url = url
         self.file: Path | None = None
         """SQLite's file; None on Postgres."""
         if address.drivername == "sqlite":
@@ -63,6 +72,12 @@ class Database:
         if self.file:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
 
+    @property
+    def files(self) -> list[Path]:
+        """What SQLite keeps on disk. To open and close one of these would drop its locks."""
+        endings = ("", "-wal", "-shm", "-journal") if self.file else ()
+        return [Path(f"{self.file}{ending}") for ending in endings]
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection that blocks no writer. A database that is away raises `Outage`."""
@@ -75,7 +90,9 @@ class Database:
             raise self._explain(error) from None
 
     @contextmanager
-    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
+    def write(
+        self, exclusive: bool = False, lock_wait: float = _LOCK_WAIT_SECONDS
+    ) -> Iterator[sa.Connection]:
         """A transaction, committed at the end of the block.
 
         On SQLite it holds the write lock from its start. `exclusive` ones run one at a time on
@@ -83,7 +100,7 @@ class Database:
         """
         with self.read() as connection:
             if self.file:
-                _when_unlocked(connection, "BEGIN IMMEDIATE")
+                _when_unlocked(connection, "BEGIN IMMEDIATE", lock_wait)
             elif exclusive:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_EXCLUSIVE_LOCK)))
             yield connection
@@ -118,12 +135,15 @@ class Database:
             )
 
     def create(self) -> None:
-        """Lay out the database, unless another process gets there first."""
+        """Lay out the database, unless it has a schema or another process gets there first."""
         if self.file:
             if not self.file.parent.is_dir():
                 raise PostsortError(f"The database's folder {self.file.parent} does not exist.")
+            # Each time, since a file restored from a backup has lost it: readers block no writer.
             with self.read() as connection:
-                _when_unlocked(connection, "PRAGMA journal_mode = WAL")
+                _when_unlocked(connection, "PRAGMA journal_mode = WAL", _LOCK_WAIT_SECONDS)
+        if self.revision() is not None:
+            return
         with self.write(exclusive=True) as connection:
             if _revision(connection) is not None:
                 return
@@ -135,6 +155,15 @@ class Database:
                     " and no postsort schema. Give postsort a database of its own."
                 )
             create_schema(connection)
+            connection.execute(secrets.insert(), {"name": "identity", "value": uuid.uuid4().hex})
+
+    def identity(self) -> str:
+        """The same however the database is reached, and different for a copy of it."""
+        with self.read() as connection:
+            query = sa.select(secrets.c.value).where(secrets.c.name == "identity")
+            origin = connection.scalar(query)
+            copy = self.file.stat().st_ino if self.file else connection.scalar(_POSTGRES_OID)
+        return hashlib.sha256(f"{origin} {copy}".encode()).hexdigest()[:12]
 
     def _explain(self, error: BaseException) -> PostsortError:
         cause = settings.without_passwords(str(error).strip().partition("\n")[0])
@@ -142,35 +171,28 @@ class Database:
         message = f"Cannot use the database {self.name}: {cause}."
         if isinstance(error, driver.IntegrityError):
             return Conflict(message)
-        if isinstance(error, sqlite3.Error):
-            passing = _sqlite_code(error) in _PASSING_ON_SQLITE
+        code, state = _sqlite_code(error), getattr(error, "sqlstate", None) or ""
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or state == _POSTGRES_DISK_FULL:
+            return DiskFull(f"{message} Is its disk full?")
+        if self.file:
+            passing = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
         else:
-            passing = isinstance(error, driver.OperationalError | driver.InterfaceError)
             # Class 25: a session ended for idling in a transaction, or a standby not yet promoted.
-            passing |= str(getattr(error, "sqlstate", "")).startswith("25")
+            passing = state.startswith("25") or isinstance(
+                error, driver.OperationalError | driver.InterfaceError
+            )
         return Outage(message) if passing else PostsortError(message)
-
-
-class Conflict(PostsortError):
-    """A write broke a constraint, as when two transactions insert the same row."""
-
-
-_PASSING_ON_SQLITE = (
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_PROTOCOL,
-)
 
 
 def open_database(url: str | None = None, *, create: bool = False) -> Database:
     """The database of the settings, or at `url`. Only commands that add jobs pass `create`."""
     database = Database(url or settings.DATABASE_URL.text())
     try:
-        if create and database.revision() is None:
-            database.create()
-        database.check_schema()
+        # An SQLite file that is there can only be locked, and locks pass.
+        wait = settings.PATIENCE_SECONDS.number() if database.file else 0
+        if create:
+            patiently(database.create, wait)
+        patiently(database.check_schema, wait)
     except BaseException:
         database.close()
         raise
@@ -211,8 +233,8 @@ def _sqlite_code(error: BaseException | None) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def _when_unlocked(connection: sa.Connection, statement: str) -> None:
-    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+def _when_unlocked(connection: sa.Connection, statement: str, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while True:
         try:
             connection.exec_driver_sql(statement)

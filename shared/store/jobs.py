@@ -57,7 +57,10 @@ class Job:
 
 def job_from_row(row: sa.Row[Any]) -> Job:
     values = row._asdict()
-    rules = {k: tuple(v) if isinstance(v, list) else v for k, v in values["rules"].items()}
+    rules: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values["rules"].items()
+    }
     values["rules"] = Rules(**rules)
     values["recipe"] = Recipe(**{field.name: values[field.name] for field in fields(Recipe)})
     return Job(**{field.name: values[field.name] for field in fields(Job)})
@@ -79,6 +82,17 @@ def load_job(connection: sa.Connection, job_id: int) -> Job:
     if job := latest_job(connection, jobs.c.id == job_id):
         return job
     raise UsageError(f"There is no job {job_id}. `postsort status` lists the jobs.")
+
+
+def kindred_jobs(connection: sa.Connection, job: Job) -> list[int]:
+    """The jobs that must not repeat each other's pieces: a watched folder has one a day."""
+    if not job.watched:
+        return [job.id]
+    return jobs_of_folder(connection, job.path)
+
+
+def jobs_of_folder(connection: sa.Connection, path: str) -> list[int]:
+    return list(connection.scalars(sa.select(jobs.c.id).where(jobs.c.path == path)))
 
 
 def numbered(reference: str) -> sa.ColumnElement[bool]:

@@ -76,6 +76,8 @@ batches = sa.Table(
     metadata,
     sa.Column("id", _Id, primary_key=True),
     sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    # Names its bytes in Redis. Ids would not do: they repeat once a backup is restored.
+    sa.Column("key", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("pieces", sa.Integer, nullable=False),
     sa.Column("bytes", sa.BigInteger, nullable=False),
@@ -109,6 +111,8 @@ pieces = sa.Table(
     sa.Column("page", sa.Integer, nullable=False),
     # Tells apart the contents that one source and page have had; 0 where there was none to read.
     sa.Column("digest", sa.BigInteger, nullable=False),
+    # Of a TIFF or PDF page once decoded: the tool that adds a page may compress the others anew.
+    sa.Column("pixel_digest", sa.BigInteger),
     sa.Column("status", _Name, nullable=False),
     sa.Column("reason", sa.Text),
     sa.Column("detail", sa.Text),

@@ -1,0 +1,27 @@
+import click
+
+
+@click.command()
+@click.argument("job")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def delete(job: str, yes: bool) -> None:
+    """Remove a job with its rows and stored images. Source files are left alone.
+
+    JOB is a job's number, name or folder.
+
+    \b
+    Example:
+      postsort delete demo
+    """
+    from contextlib import closing
+
+    from postsort.producer.stopping import delete_named
+    from postsort.shared.names import printable
+    from postsort.shared.store.database import open_database
+
+    def ask(question: str) -> None:
+        if not yes:
+            click.confirm(printable(question), abort=True, err=True)
+
+    with closing(open_database()) as database:
+        click.echo(printable(delete_named(database, job, ask)))

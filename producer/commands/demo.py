@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import click
+
+_NEXT_COMMANDS = {
+    "results --job demo": "the rows",
+    "bins demo": "pieces per bin",
+    "review list": "what waits for a person",
+    "review serve": "key those in the browser",
+    "status": "all jobs",
+    "demo --save sample": "write the sample as files, to try submit on",
+}
+
+
+@click.command()
+@click.option(
+    "--count",
+    type=click.IntRange(min=1),
+    default=400,
+    show_default=True,
+    metavar="N",
+    help="How many pieces.",
+)
+@click.option(
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Only write the sample and its labels.csv to this folder.",
+)
+def demo(count: int, save: Path | None) -> None:
+    """Sort the bundled sample of handwriting, as a job named demo.
+
+    \b
+    Example:
+      postsort demo --count 1000
+    """
+    from tempfile import TemporaryDirectory
+
+    from postsort.producer.console import show_messages
+    from postsort.producer.dispatch import open_dispatch
+    from postsort.shared import settings
+    from postsort.shared.names import printable
+
+    about = "real handwritten digits (MNIST), and five-digit codes composed from them"
+    if save:
+        from postsort.producer.demo_files import save_sample
+
+        save_sample(save, count)
+        click.echo(printable(f"Wrote {count:,} images and labels.csv to {save}: {about}."))
+        return
+
+    show_messages()
+    patience = settings.PATIENCE_SECONDS.number()
+    with open_dispatch(patience, needs_workers=True) as dispatch, TemporaryDirectory() as scratch:
+        from postsort.producer.demo_files import write_images
+        from postsort.producer.options import ReadingOptions
+        from postsort.producer.submitting import Submission, submit_path
+        from postsort.producer.summaries import echo_outcome
+        from postsort.shared.store.progress import DEMO_PATH
+
+        folder = Path(scratch).resolve()
+        write_images(folder, count)
+        sample = Submission(folder, ReadingOptions(), name="demo", known_as=DEMO_PATH)
+        outcome = submit_path(sample, dispatch)
+    echo_outcome(outcome)
+    click.echo(f"\nThe sample is {about}.\n\nTry next:")
+    for command, purpose in _NEXT_COMMANDS.items():
+        click.echo(f"  postsort {command:<20} # {purpose}")

@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import click
+
+from postsort.producer.options import ReadingOptions, reading_options
+from postsort.shared import settings
+from postsort.shared.errors import UsageError
+
+SOME_FAILED = 3
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.option("--job", metavar="NAME", help="Know the job by this name, not by the folder's path.")
+@click.option("--again", is_flag=True, help="Start a new job, and read everything anew.")
+@click.option(
+    "--priority",
+    type=click.Choice(["normal", "high"]),
+    help="With high, the job goes past others, for workers and for keyers.",
+)
+@click.option("--no-wait", is_flag=True, help="Return once every batch is in Redis.")
+@reading_options()
+def submit(
+    path: Path,
+    job: str | None,
+    again: bool,
+    priority: str | None,
+    no_wait: bool,
+    options: ReadingOptions,
+) -> None:
+    """Sort a folder with its subfolders, or one file.
+
+    Submitting it again reads only what is new, and resumes a job that was cut short.
+
+    \b
+    Example:
+      postsort submit scans/ --digits 5 --plan bins.csv
+    """
+    from postsort.producer.console import show_messages
+    from postsort.producer.dispatch import open_dispatch
+
+    if no_wait and not settings.BROKER_URL.text():
+        raise UsageError(
+            f"--no-wait leaves the work to Celery workers, so it needs a broker: set "
+            f"{settings.BROKER_URL.name}."
+        )
+    show_messages()
+    with open_dispatch(settings.PATIENCE_SECONDS.number(), needs_workers=not no_wait) as dispatch:
+        from postsort.producer.submitting import Submission, submit_path
+        from postsort.producer.summaries import echo_outcome
+
+        real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        outcome = submit_path(
+            Submission(real, options, job, again, priority, not no_wait), dispatch
+        )
+    echo_outcome(outcome)
+    if outcome.progress.counts["failed"]:
+        raise click.exceptions.Exit(SOME_FAILED)

@@ -1,0 +1,29 @@
+import click
+
+from postsort.shared import settings
+from postsort.shared.errors import UsageError
+
+
+@click.command()
+@click.option(
+    "--concurrency",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many processes sort batches. By default one a core.",
+)
+def worker(concurrency: int | None) -> None:
+    """Run a Celery worker, which sorts the batches that producers send.
+
+    \b
+    Example:
+      POSTSORT_BROKER_URL=redis://localhost:6379/0 postsort worker --concurrency 4
+    """
+    if not (url := settings.BROKER_URL.text()):
+        raise UsageError(
+            f"A worker takes batches from a broker: set {settings.BROKER_URL.name}. "
+            "Without one, `postsort submit` sorts on this machine and needs no worker."
+        )
+    from postsort.shared.cores import usable_cores
+    from postsort.worker.app import Worker
+
+    Worker(url, concurrency or usable_cores()).run()

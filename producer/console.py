@@ -1,0 +1,55 @@
+"""Messages and the progress bar, both on standard error."""
+
+import logging
+import sys
+from typing import Any
+
+from postsort.shared.names import printable
+
+_LOG_SECONDS = 10
+"""How often the bar is drawn when it goes to a file."""
+
+
+class _Messages(logging.Handler):
+    bar: Any = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        write = print if self.bar is None else self.bar.write
+        write(printable(record.getMessage()), file=sys.stderr)
+
+
+_messages = _Messages()
+
+
+def show_messages() -> None:
+    log = logging.getLogger("postsort")
+    log.setLevel(logging.INFO)
+    log.addHandler(_messages)
+    # Each outage is reported once in our own words, and libraries' words may hold a URL.
+    logging.getLogger().addHandler(logging.NullHandler())
+
+
+class ProgressBar:
+    """Appears with the first piece that there is to read."""
+
+    def show(self, done: int, total: int) -> None:
+        if _messages.bar is None and total:
+            from tqdm import tqdm
+
+            tqdm.monitor_interval = 0
+            _messages.bar = tqdm(
+                total=total,
+                unit=" pieces",
+                mininterval=0.2 if sys.stderr.isatty() else _LOG_SECONDS,
+                miniters=0,
+                smoothing=0.05,
+                dynamic_ncols=True,
+            )
+        if _messages.bar is not None:
+            _messages.bar.total = max(total, done)
+            _messages.bar.update(max(0, done - _messages.bar.n))
+
+    def close(self) -> None:
+        if _messages.bar is not None:
+            _messages.bar.close()
+            _messages.bar = None

@@ -1,0 +1,46 @@
+"""Cancel or delete a job, and clear its bytes out of Redis."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from postsort.producer.summaries import count
+from postsort.shared import settings
+from postsort.shared.outages import Outage
+from postsort.shared.store import control
+from postsort.shared.store.database import Database
+from postsort.shared.store.jobs import find_job
+from postsort.shared.store.progress import job_progress, resume_command
+
+
+def cancel_named(database: Database, reference: str) -> str:
+    with database.write() as connection:
+        job = find_job(connection, reference)
+        if job_progress(connection, job.id)[0].state == "finished":
+            return f"Job {job.id} ({job.label}) has finished: there is nothing to cancel."
+        control.cancel_job(connection, job.id)
+        rows = job_progress(connection, job.id)[0].rows
+        resume = resume_command(connection, job)
+    _clear_broker(database)
+    return f"Cancelled job {job.id} ({job.label}) after {count(rows, 'piece')}. To resume: {resume}"
+
+
+def delete_named(database: Database, reference: str, ask: Callable[[str], None]) -> str:
+    """`ask` puts a question, and raises unless the answer is yes."""
+    with database.read() as connection:
+        job = find_job(connection, reference)
+        rows = job_progress(connection, job.id)[0].rows
+    ask(f"Delete job {job.id} ({job.label}) with its {count(rows, 'row')} and their images?")
+    with database.write(exclusive=True) as connection:
+        rows = control.delete_job(connection, job.id)
+    _clear_broker(database)
+    return f"Deleted job {job.id} ({job.label}) with its {count(rows, 'row')}."
+
+
+def _clear_broker(database: Database) -> None:
+    """If Redis is away, the next sweep by any worker or producer does it."""
+    if url := settings.BROKER_URL.text():
+        from postsort.worker.broker import Broker
+        from postsort.worker.sweep import sweep
+
+        with suppress(Outage):
+            sweep(database, Broker(url, database.identity()))

@@ -1,0 +1,153 @@
+"""Sort a folder once: find or start its job, and read what that job does not have yet."""
+
+import gc
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import compress
+from operator import not_
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from postsort.producer.console import ProgressBar
+from postsort.producer.dispatch import Dispatch
+from postsort.producer.feed import Feed, Floor
+from postsort.producer.listing import CHUNK, Listing
+from postsort.producer.options import ReadingOptions
+from postsort.producer.recipes import Prepared, prepare
+from postsort.producer.stamps import Stamps
+from postsort.shared import settings
+from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.names import stored_name
+from postsort.shared.store import control, ledger
+from postsort.shared.store.database import open_database
+from postsort.shared.store.jobs import HIGH, NORMAL, Job, create_job, latest_job, numbered
+from postsort.shared.store.progress import Progress, job_progress, resume_command
+from postsort.shared.store.recording import failed_sources, forget_failures
+from postsort.shared.store.tables import jobs
+
+
+@dataclass(frozen=True)
+class Submission:
+    path: Path
+    """A folder or one file, as an absolute path."""
+    options: ReadingOptions
+    name: str | None = None
+    again: bool = False
+    priority: str | None = None
+    """None leaves an existing job's priority as it is."""
+    wait: bool = True
+    known_as: str | None = None
+    """What the job calls its folder, where the path says nothing."""
+
+    @property
+    def key(self) -> str:
+        return self.known_as or stored_name(str(self.path))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    progress: Progress
+    sent: int
+    passed_over: int
+    seconds: float
+    database: str
+    dispatch: str
+
+
+def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
+    start = time.monotonic()
+    prepared = prepare(submission.options)
+    with closing(open_database(create=True)) as database:
+        # All that is imported stays, so the collector need not look at it again and again.
+        gc.freeze()
+        floor = Floor(database, dispatch, settings.PATIENCE_SECONDS.number())
+        dispatch.attach(database)
+        job = floor.write(lambda c: _find_or_start(c, submission, prepared), exclusive=True)
+        resume = floor.read(lambda c: resume_command(c, job))
+        try:
+            sent, passed_over = _feed_until_done(floor, job, submission)
+        except control.JobStopped:
+            raise
+        except (PostsortError, OSError, KeyboardInterrupt) as error:
+            error.add_note(f"Job {job.id} is unfinished. To resume it: {resume}")
+            raise
+        finally:
+            dispatch.close()
+        found = floor.read(lambda c: job_progress(c, job.id))
+        if not found:
+            raise control.JobStopped(f"Job {job.id} was deleted.")
+    seconds = time.monotonic() - start
+    return Outcome(found[0], sent, passed_over, seconds, database.name, dispatch.description)
+
+
+def _find_or_start(connection: sa.Connection, submission: Submission, prepared: Prepared) -> Job:
+    key, name = submission.key, submission.name and stored_name(submission.name)
+    if name:
+        job = latest_job(connection, numbered(name), jobs.c.path == key)
+        job = job or latest_job(connection, jobs.c.name == name)
+    else:
+        job = latest_job(connection, jobs.c.path == key)
+    priority = HIGH if submission.priority == "high" else NORMAL
+    if job is None or submission.again:
+        recipe, blobs = prepared.recipe, prepared.blobs
+        return create_job(connection, key, recipe, blobs, name=name, priority=priority)
+
+    if differences := prepared.differences(job.recipe):
+        raise UsageError(
+            f"Job {job.id} ({job.label}) was started with another {' and '.join(differences)}. "
+            "Leave that out, also from the environment, to go on with the job's own settings, "
+            "or add --again to read everything anew as a new job."
+        )
+    if submission.priority and priority != job.priority:
+        control.set_priority(connection, job.id, priority)
+        job = replace(job, priority=priority)
+    if key != job.path:
+        control.move_job(connection, job.id, key)
+    return replace(job, path=key)
+
+
+def _feed_until_done(floor: Floor, job: Job, submission: Submission) -> tuple[int, int]:
+    """The pieces sent, and the files passed over."""
+    path = submission.path
+    root = path if path.is_dir() else path.parent
+    while True:
+        listing = Listing(root, floor.database.files)
+        try:
+            with closing(ProgressBar()) as bar, Feed(floor, job, root, bar.show) as feed:
+                feed.tend()
+                _add_new_files(
+                    floor, feed, listing.chunks() if root == path else iter([[path.name]])
+                )
+                feed.mark_listed()
+                if submission.wait:
+                    feed.finish()
+                else:
+                    feed.tend()
+                return feed.sent, listing.passed_over + feed.folder.passed_over
+        except control.JobTaken:
+            continue
+
+
+def _add_new_files(floor: Floor, feed: Feed, chunks: Iterator[list[str]]) -> None:
+    seen = floor.read(lambda c: Stamps(ledger.stamps_of(c, feed.kin)))
+    failed = floor.read(lambda c: set(c.scalars(failed_sources(feed.kin))))
+    unlistable = {source for source in failed if source.endswith("/")}
+    for number, names in enumerate(chunks):
+        if number == 0 and len(names) == CHUNK:
+            feed.expected = sum(1 for _ in Listing(feed.folder.root, floor.database.files))
+        if seen:
+            changed = map(not_, seen.has([feed.folder.stamp(name) for name in names]))
+            retried = [name for name in names if stored_name(name) in failed] if failed else []
+            new = sorted({*compress(names, changed), *retried})
+            feed.expected -= len(names) - len(new)
+            names = new
+        if unlistable:
+            unlistable -= {stored_name(name) for name in names}
+        feed.add(names)
+        feed.tend()
+    feed.expected = 0
+    if unlistable:
+        floor.write(lambda c: forget_failures(c, feed.kin, unlistable))

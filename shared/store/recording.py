@@ -1,0 +1,175 @@
+"""Commit a batch: its rows, its review items and its done mark, together and only once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from postsort.shared.reading.rules import Box
+from postsort.shared.store import ledger
+from postsort.shared.store.bulk import insert_rows
+from postsort.shared.store.database import Conflict, Database
+from postsort.shared.store.jobs import Job, kindred_jobs
+from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
+
+NO_CONTENT = 0
+"""The digest of a file that was empty, or of which nothing could be read."""
+
+COLUMNS = (
+    *("source", "page", "digest", "status", "reason", "pixel_digest"),
+    *("detail", "code", "bin", "guess", "runner_up", "residual", "margin"),
+)
+_Text = str | None
+_Reading = tuple[_Text, _Text, float | None, float | None]
+Row = tuple[str, int, int, str, _Text, int | None, _Text, _Text, _Text, *_Reading]
+"""The values of COLUMNS. A plain tuple, since there is one for every piece."""
+Identity = tuple[str, int, int]
+"""Source, page and digest."""
+
+_FEW_FAILURES = 500
+_NAMES_A_QUERY = 5000
+_CONFLICT_TRIES = 5
+
+
+class Held(NamedTuple):
+    """What a keyer needs of a piece that goes to review or audit."""
+
+    kind: str
+    doubt: Box | None
+    png: bytes
+
+
+class Known(NamedTuple):
+    """A row that a source and page already have."""
+
+    id: int
+    digest: int
+    pixel_digest: int | None
+    failure: str | None
+
+
+def record_batch(
+    database: Database, job: Job, batch_id: int, rows: Sequence[Row], held: Mapping[Identity, Held]
+) -> bool:
+    """False, with nothing changed, when the batch is already done, cancelled or deleted."""
+    for tries in range(_CONFLICT_TRIES):
+        try:
+            with database.write() as connection:
+                if not database.file:
+                    # A worker that is cut off here must not keep the batch locked.
+                    connection.exec_driver_sql(
+                        "SET LOCAL idle_in_transaction_session_timeout = '15s'"
+                    )
+                if not ledger.mark_done(connection, batch_id):
+                    return False
+                # Nearly every batch is all new, so it is compared only when there is a sign.
+                kin = kindred_jobs(connection, job)
+                paged = any(row[5] for row in rows)
+                compare = tries or paged or _may_replace_failures(connection, kin, rows)
+                new = _reconcile(connection, kin, rows) if compare else rows
+                times = ("created_at", "updated_at")
+                insert_rows(connection, pieces, COLUMNS, new, {"job_id": job.id}, times)
+                kept = {row[:3] for row in new} if compare else held
+                _hold(connection, job, {key: held[key] for key in held if key in kept})
+            return True
+        except Conflict as error:
+            conflict = error
+    raise conflict
+
+
+def known_pieces(
+    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
+) -> dict[tuple[str, int], list[Known]]:
+    """The rows that these sources have in these jobs, by source and page."""
+    failure = sa.case((pieces.c.status == "failed", pieces.c.reason))
+    query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure).where(
+        pieces.c.job_id.in_(job_ids), pieces.c.source.in_(sa.bindparam("sources", expanding=True))
+    )
+    known = defaultdict(list)
+    ordered = sorted(set(sources))
+    for start in range(0, len(ordered), _NAMES_A_QUERY):
+        found = connection.execute(query, {"sources": ordered[start : start + _NAMES_A_QUERY]})
+        for source, page, *rest in found.all():
+            known[source, page].append(Known(*rest))
+    return dict(known)
+
+
+def has_pieces(connection: sa.Connection, job_ids: Collection[int]) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(pieces.c.job_id.in_(job_ids)))))
+
+
+def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
+    return sa.select(pieces.c.source).where(
+        pieces.c.job_id.in_(job_ids), pieces.c.status == "failed"
+    )
+
+
+def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> dict[int, str]:
+    """The source of each failed row whose page also has a good one, by the failed row's id.
+
+    Two workers may commit a half-written file and the whole one in either order.
+    """
+    good = pieces.alias("good")
+    also_read = sa.exists().where(
+        good.c.job_id.in_(job_ids),
+        good.c.source == pieces.c.source,
+        good.c.page == pieces.c.page,
+        good.c.status != "failed",
+    )
+    query = failed_sources(job_ids).add_columns(pieces.c.id).where(also_read)
+    return {piece_id: source for source, piece_id in connection.execute(query)}
+
+
+def forget_failures(
+    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
+) -> None:
+    """Drop the failed rows of subfolders that can now be listed."""
+    failed = (pieces.c.status == "failed") & pieces.c.source.in_(sources)
+    connection.execute(pieces.delete().where(pieces.c.job_id.in_(job_ids), failed))
+
+
+def _may_replace_failures(
+    connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
+) -> bool:
+    failed = connection.scalars(failed_sources(job_ids).limit(_FEW_FAILURES)).all()
+    if len(failed) in (0, _FEW_FAILURES):
+        return bool(failed)
+    return not set(failed).isdisjoint(row[0] for row in rows)
+
+
+def _reconcile(
+    connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
+) -> list[Row]:
+    """Delete the failed rows that `rows` replace, and return those of `rows` that are new."""
+    known = known_pieces(connection, job_ids, [row[0] for row in rows])
+    new, replaced = [], []
+    for row in {row[:3]: row for row in rows}.values():
+        source, page, digest, status, reason, pixel_digest = row[:6]
+        is_new = True
+        for old in known.get((source, page), ()):
+            same = old.digest == digest or bool(pixel_digest and old.pixel_digest == pixel_digest)
+            if old.failure is None or (same and status == "failed" and old.failure == reason):
+                is_new &= not same
+            elif status != "failed" or same or old.digest == NO_CONTENT:
+                replaced.append({"old": old.id})
+        if is_new:
+            new.append(row)
+    if replaced:
+        still_failed = (pieces.c.id == sa.bindparam("old")) & (pieces.c.status == "failed")
+        connection.execute(pieces.delete().where(still_failed), replaced)
+    return new
+
+
+def _hold(connection: sa.Connection, job: Job, held: Mapping[Identity, Held]) -> None:
+    if not held:
+        return
+    priority = connection.scalar(sa.select(jobs.c.priority).where(jobs.c.id == job.id))
+    known = known_pieces(connection, [job.id], [source for source, _, _ in held])
+    items, images = [], []
+    for (source, page, digest), (kind, doubt, png) in held.items():
+        piece = {"piece_id": next(old.id for old in known[source, page] if old.digest == digest)}
+        items.append(piece | {"job_id": job.id, "kind": kind, "priority": priority, "doubt": doubt})
+        images.append(piece | {"png": png})
+    connection.execute(review_items.insert(), items)
+    connection.execute(piece_images.insert(), images)

@@ -1,0 +1,59 @@
+"""The one function that turns a batch into rows, for Celery workers and the local pool alike."""
+
+import gc
+from collections import Counter
+from functools import lru_cache
+
+from postsort.shared.outages import patiently
+from postsort.shared.reading.reader import warm_up
+from postsort.shared.store.database import Database
+from postsort.shared.store.jobs import Job, latest_job
+from postsort.shared.store.recording import record_batch
+from postsort.shared.store.tables import jobs
+from postsort.worker.payloads import unpack
+from postsort.worker.sorter import Sorted, Sorter
+
+MOST_ATTEMPTS = 20
+"""From the second attempt on, no image can end the process. This bounds whatever else might."""
+
+
+def prepare() -> None:
+    """Load the compiled kernels once, before the processes that will share them are forked."""
+    warm_up()
+    gc.freeze()
+    # A batch makes thousands of tuples and no cycles, so the collector has little to find.
+    gc.set_threshold(100_000)
+
+
+def sort_batch(
+    database: Database, job_id: int, batch_id: int, payload: bytes, attempt: int, patience: float
+) -> Counter[str]:
+    """Decode, read, bin and record. Counts rows by status; none if they were no longer wanted."""
+    scans = unpack(payload)
+    loaded = patiently(lambda: _load(database, job_id), patience)
+    if loaded is None:
+        return Counter()
+    job, sorter = loaded
+
+    if attempt > MOST_ATTEMPTS:
+        result = Sorted()
+        for scan in scans:
+            result.fail(scan, "crashed", f"its batch ended {MOST_ATTEMPTS} processes")
+    elif attempt > 1:
+        result = sorter.sort_carefully(scans)
+    else:
+        try:
+            result = sorter.sort(scans)
+        except Exception:  # Whatever one image set off must not fail its neighbours.
+            result = sorter.sort_carefully(scans)
+
+    if patiently(lambda: record_batch(database, job, batch_id, result.rows, result.held), patience):
+        return Counter(row[3] for row in result.rows)
+    return Counter()
+
+
+@lru_cache(maxsize=4)
+def _load(database: Database, job_id: int) -> tuple[Job, Sorter] | None:
+    with database.read() as connection:
+        job = latest_job(connection, jobs.c.id == job_id)
+        return None if job is None else (job, Sorter(connection, job))

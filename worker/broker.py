@@ -1,0 +1,142 @@
+"""Redis: a Celery queue of calls for a worker, and each batch's bytes under a key of their own.
+
+A call names no batch. The worker that gets one claims the most urgent batch in the ledger, so a
+call that is lost, doubled or overtaken does no harm. Every name holds the database's identity, so
+databases may share a Redis.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import redis
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from postsort.shared import settings
+from postsort.shared.errors import UsageError
+from postsort.shared.outages import Outage
+
+TASK = "postsort.sort_next_batch"
+
+_KEPT_SECONDS = 14 * 24 * 3600
+"""Sweeps remove leftovers. This is for those of a database that no longer exists."""
+_USABLE_MEMORY = 0.8
+"""Of Redis's own limit. Once that is reached it refuses the calls that would empty it."""
+_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
+
+
+class Broker:
+    def __init__(self, url: str, identity: str) -> None:
+        self.name = settings.public_url(url)
+        self._url = url
+        self._prefix = f"postsort:{identity}"
+        self.queue = f"{self._prefix}:queue"
+        self._redis: Any = connect(url)
+        # Channels, unlike keys, are common to all of a server's numbered databases.
+        self._channels = f"postsort:workers:{self._redis.get_connection_kwargs().get('db', 0)}:"
+        self._channel = self._channels + identity
+        self._presence = self._redis.pubsub()
+
+    @cached_property
+    def app(self) -> Any:
+        app = Celery("postsort", set_as_current=False, fixups=[])
+        app.conf.update(
+            broker_read_url=self._url,
+            broker_write_url=self._url,
+            # The ledger is the one way of recovery. Kombu's own record of unacknowledged
+            # messages would only stop the worker when Redis is full.
+            broker_transport_options=_TIMEOUTS | {"ack_emulation": False, "max_retries": 1},
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+            task_default_queue=self.queue,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_enable_prefetch_count_reduction=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_prefetch_multiplier=2,
+        )
+        return app
+
+    def put(self, key: str, payload: bytes) -> None:
+        with _reaching(self.name):
+            self._redis.set(self._named(key), payload, ex=_KEPT_SECONDS)
+
+    def get(self, key: str) -> bytes | None:
+        with _reaching(self.name):
+            payload: bytes | None = self._redis.get(self._named(key))
+        return payload
+
+    def drop(self, keys: Collection[str]) -> None:
+        if keys:
+            with _reaching(self.name):
+                self._redis.delete(*map(self._named, keys))
+
+    def stored(self) -> set[str]:
+        """The keys of the batches whose bytes are here."""
+        with _reaching(self.name):
+            names = self._redis.scan_iter(f"{self._prefix}:batch:*", count=2000)
+            return {name.decode().rpartition(":")[2] for name in names}
+
+    def has_room(self, size: int) -> bool:
+        with _reaching(self.name):
+            memory = self._redis.info("memory")
+        limit = memory.get("maxmemory")
+        return not limit or bool(memory["used_memory"] + size <= _USABLE_MEMORY * limit)
+
+    def call_worker(self) -> None:
+        with _reaching(self.name):
+            self.app.send_task(TASK, ignore_result=True)
+
+    def calls_waiting(self) -> int:
+        with _reaching(self.name):
+            return int(self._redis.llen(self.queue))
+
+    def announce_worker(self) -> None:
+        """Stay subscribed. Unlike a key, that outlasts a flush, and ends with the process."""
+        with _reaching(self.name):
+            self._presence.subscribe(self._channel)
+            while self._presence.get_message(timeout=0.05):
+                pass
+
+    def listeners(self) -> tuple[bool, bool]:
+        """Whether workers listen that use this database, and whether any use another."""
+        with _reaching(self.name):
+            found = {name.decode() for name in self._redis.pubsub_channels(f"{self._channels}*")}
+        return self._channel in found, bool(found - {self._channel})
+
+    def _named(self, key: str) -> str:
+        return f"{self._prefix}:batch:{key}"
+
+
+def connect(url: str) -> redis.Redis:
+    refusal = UsageError(
+        f"{settings.BROKER_URL.name} takes redis://:PASSWORD@HOST:PORT/NUMBER or rediss://…, "
+        "with any / ? or # in the password written as %2F, %3F or %23."
+    )
+    scheme, _, address = url.partition("://")
+    if scheme not in ("redis", "rediss") or set("/?#") & set(address.rpartition("@")[0]):
+        raise refusal
+    try:
+        options: dict[str, Any] = _TIMEOUTS | {"retry": Retry(NoBackoff(), 1)}
+        return redis.Redis.from_url(url, **options)
+    except ValueError:
+        raise refusal from None
+
+
+def check_reachable(url: str) -> None:
+    with _reaching(settings.public_url(url)), connect(url) as client:
+        client.ping()
+
+
+@contextmanager
+def _reaching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (redis.RedisError, KombuError, OSError) as error:
+        cause = settings.without_passwords(str(error)).rstrip(".")
+        raise Outage(f"Cannot use the broker {name}: {cause}.") from None

@@ -1,0 +1,35 @@
+"""A worker's log: one JSON object a line, on standard error, with no image data or password."""
+
+import json
+import logging
+import warnings
+from datetime import UTC, datetime
+
+from postsort.shared.settings import without_passwords
+
+log = logging.getLogger("postsort")
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "event": without_passwords(record.getMessage().strip()),
+        }
+        return json.dumps(line | getattr(record, "facts", {}))
+
+
+def log_event(event: str, **facts: object) -> None:
+    log.info(event, extra={"facts": facts})
+
+
+def start_logging(**_: object) -> None:
+    """Also the receiver of Celery's `setup_logging`, which keeps Celery from setting its own."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    # Celery warns root of pickled messages, which this app does not accept.
+    warnings.filterwarnings("ignore", module=r"celery\.platforms")

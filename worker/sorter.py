@@ -1,0 +1,131 @@
+"""Decode, read and bin a job's scans."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from zlib import crc32
+
+import cv2
+import sqlalchemy as sa
+
+from postsort.shared.names import stored_name
+from postsort.shared.postal.plan import default_bin
+from postsort.shared.reading.arrays import Grey
+from postsort.shared.reading.framing import frame_page
+from postsort.shared.reading.model import Model
+from postsort.shared.reading.reader import Reader
+from postsort.shared.scans.decode import ScanError, decode_page, pixel_digest
+from postsort.shared.store.jobs import Job, load_blob, load_directory, load_plan
+from postsort.shared.store.recording import Held, Identity, Row
+from postsort.worker.guards import TRIES, Crashed, Sandbox, hang_timer
+from postsort.worker.payloads import Failure, Scan, file_digest
+
+_PIXELS_AT_ONCE = 4_000_000
+_LONGEST_KEPT_SIDE = 1600
+
+
+@dataclass
+class Sorted:
+    """A row for each scan, and the image of each piece that a person will see."""
+
+    rows: list[Row] = field(default_factory=list)
+    held: dict[Identity, Held] = field(default_factory=dict)
+
+    def fail(self, scan: Scan, reason: str, detail: str) -> None:
+        name, page, digest, _ = scan
+        # A library's message may quote any bytes, and Postgres takes neither NUL nor surrogates.
+        detail = detail.replace("\0", "").encode(errors="replace").decode()
+        verdict = (stored_name(name), page, digest, "failed", reason, None, detail, None, None)
+        self.rows.append((*verdict, None, None, None, None))
+
+
+class Sorter:
+    """A job's model, directory and plan, loaded once."""
+
+    def __init__(self, connection: sa.Connection, job: Job) -> None:
+        model = Model.from_bytes(load_blob(connection, job.recipe.model))
+        directory, plan = load_directory(connection, job), load_plan(connection, job)
+        self._rules = job.recipe.rules
+        self._reader = Reader(model, self._rules, None if directory is None else directory.codes)
+        self._bin_for = default_bin if plan is None else plan.bin_for
+        self._audit_below = job.recipe.audit_share * 2**32
+
+    def sort(self, scans: Sequence[Scan]) -> Sorted:
+        """Read many at once, in this process. A page that hangs ends the process."""
+        result = Sorted()
+        decoded: list[Scan] = []
+        pages: list[Grey] = []
+        pixels = 0
+        with hang_timer() as still_alive:
+            for scan in scans:
+                image = scan[3]
+                if isinstance(image, Failure):
+                    result.fail(scan, *image)
+                    continue
+                try:
+                    page = decode_page(image)
+                except ScanError as error:
+                    result.fail(scan, error.reason, error.detail)
+                else:
+                    decoded.append(scan)
+                    pages.append(page)
+                    pixels += page.size
+                still_alive()
+                if pixels >= _PIXELS_AT_ONCE:
+                    self._read(decoded, pages, result)
+                    decoded, pages, pixels = [], [], 0
+                    still_alive()
+            if pages:
+                self._read(decoded, pages, result)
+        return result
+
+    def sort_carefully(self, scans: Sequence[Scan]) -> Sorted:
+        """Read one at a time in another process, so that a scan which ends it fails alone."""
+
+        def sort_from(start: int) -> Iterator[Sorted]:
+            return (self.sort([scan]) for scan in scans[start:])
+
+        result = Sorted()
+        tries = 0
+        with Sandbox(sort_from) as sandbox:
+            while len(result.rows) < len(scans):
+                try:
+                    for one in sandbox.run(len(result.rows)):
+                        result.rows += one.rows
+                        result.held |= one.held
+                        tries = 0
+                except Crashed as crash:
+                    tries += crash.tries
+                    if tries >= TRIES and len(result.rows) < len(scans):
+                        detail = f"the process that read it {crash} each time"
+                        result.fail(scans[len(result.rows)], "crashed", detail)
+                        tries = 0
+        return result
+
+    def _read(self, scans: Sequence[Scan], pages: Sequence[Grey], result: Sorted) -> None:
+        readings = self._reader.read(pages)
+        for (name, number, digest, _), page, reading in zip(scans, pages, readings, strict=True):
+            guess, detail = reading.guess, reading.detail
+            reason: str | None = reading.reason
+            source = stored_name(name)
+            code = bin = None
+            if reason is None and guess is not None:
+                bin = self._bin_for(guess)
+                if bin is None:
+                    reason, detail = "not_in_plan", f"the plan has no bin for {guess}"
+                else:
+                    code = guess
+            status = "review" if code is None else "accepted"
+            pixels = file_digest(pixel_digest(page)) if digest < 0 else None
+            verdict = (source, number, digest, status, reason, pixels, detail, code, bin)
+            result.rows.append(verdict + reading[:4])
+            # By the piece's identity and not by chance, so that a batch read twice is the same.
+            if code is None or crc32(source.encode(), digest + number) < self._audit_below:
+                kind = "review" if code is None else "audit"
+                result.held[source, number, digest] = Held(kind, reading.doubt, self._picture(page))
+
+    def _picture(self, page: Grey) -> bytes:
+        framed = frame_page(page, self._rules)
+        if (longest := max(framed.shape)) > _LONGEST_KEPT_SIDE:
+            size = [max(1, side * _LONGEST_KEPT_SIDE // longest) for side in framed.shape[::-1]]
+            framed = cv2.resize(framed, size, interpolation=cv2.INTER_AREA).astype(page.dtype)
+        return cv2.imencode(".png", framed)[1].tobytes()
