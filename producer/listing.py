@@ -49,7 +49,7 @@ class Listing:
                     continue
                 if entry.is_file(follow_symlinks=False):
                     yield prefix + name
-                elif os.path.isdir(entry):  # noqa: PTH112 (Path.is_dir raises where this says no)
+                elif entry.is_dir(follow_symlinks=False) or os.path.isdir(entry):  # noqa: PTH112
                     subfolders.append(name)
                 elif Path(os.path.realpath(entry)) not in self._skip:
                     yield prefix + name

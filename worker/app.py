@@ -56,7 +56,11 @@ class Worker:
         signals.worker_ready.connect(self._on_ready)
         signals.worker_shutting_down.connect(self._on_stopping)
         app = self._broker.app
-        app.task(name=TASK)(lambda: self._sort_next_batch())
+
+        def sort_next_batch() -> None:
+            self._sort_next_batch()
+
+        app.task(name=TASK)(sort_next_batch)
         worker = app.Worker(
             hostname=f"postsort@{self._name}",
             pool="prefork",

@@ -174,4 +174,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("batch_id", name="batch_files_pk"),
     )
+    op.create_index(
+        "review_items_in_turn", "review_items", ["waiting", sa.text("priority DESC"), "piece_id"]
+    )
     op.execute(RESULTS.strip())

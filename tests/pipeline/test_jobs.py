@@ -1,0 +1,131 @@
+"""Jobs on a cluster: status, priority, cancel, delete, and what submit says when it cannot work."""
+
+import json
+import shlex
+
+import pytest
+import redis
+
+from tests.support.commands import Postsort
+from tests.support.scans import write_blanks, write_digits
+from tests.support.waiting import wait_until
+
+
+def status_of(command, *job):
+    return json.loads(command.run("status", *job, "--format", "json").stdout)
+
+
+def payloads(broker_url):
+    with redis.Redis.from_url(broker_url) as client:
+        return client.keys("postsort:*:batch:*")
+
+
+@pytest.fixture
+def mail(tmp_path):
+    write_digits(tmp_path / "mail", 20)
+    return tmp_path / "mail"
+
+
+def test_reading_commands_start_no_database(postsort):
+    for words in (["status"], ["cancel", "1"], ["delete", "1"]):
+        assert "no postsort database" in postsort.run(*words, status=1).stderr
+    assert not (postsort.cwd / "postsort.db").exists()
+
+
+def test_an_urgent_job_goes_past_one_that_was_queued_first(cluster, mail, tmp_path, broker_url):
+    write_digits(tmp_path / "urgent", 8)
+    assert "No worker" in cluster.run("submit", mail, "--no-wait").stderr
+    cluster.run("submit", tmp_path / "urgent", "--no-wait", "--priority", "high")
+    queued = [(job["state"], job["unread"]) for job in status_of(cluster)["jobs"]]
+    assert queued == [("queued", 20), ("queued", 8)]
+
+    worker = cluster.start_worker()
+    wait_until(lambda: not payloads(broker_url), "Redis to be emptied")
+
+    in_order = cluster.sql("SELECT job FROM results ORDER BY id")
+    assert [row["job"] for row in in_order] == [2] * 8 + [1] * 20
+    status = status_of(cluster)
+    assert [job["state"] for job in status["jobs"]] == ["finished"] * 2
+    assert len(status["workers"]) == 1
+    lines = [json.loads(line) for line in worker.stderr.splitlines()]
+    assert sum(line["pieces"] for line in lines if line["event"] == "batch done") == 28
+
+    worker.process.terminate()
+    worker.wait()
+    assert status_of(cluster)["workers"] == []
+
+
+def test_a_cancelled_job_leaves_redis_and_resumes_by_the_command_that_status_names(
+    cluster, mail, broker_url
+):
+    cluster.run("submit", mail, "--no-wait", "--job", "it's mine")
+    cluster.run("cancel", "it's mine")
+    assert payloads(broker_url) == []
+    (job,) = status_of(cluster, mail)["jobs"]
+    assert job["state"] == "cancelled"
+    assert job["resume"] in cluster.run("status").stdout
+
+    (mail / "digit-000003.png").unlink()
+    cluster.run(*shlex.split(job["resume"])[1:], env={"POSTSORT_BROKER_URL": None}, status=3)
+
+    rows = cluster.rows()
+    assert [row["job"] for row in rows] == [1] * 20
+    assert [row["source"] for row in rows if row["status"] == "failed"] == ["digit-000003.png"]
+
+
+def test_delete_asks_removes_only_its_job_and_frees_no_id(local, tmp_path):
+    for name in ("kept", "gone"):
+        write_blanks(tmp_path / name, 2)
+        local.run("submit", name)
+    local.run("delete", 2, input="n\n", status=1)
+    assert len(local.rows()) == 4
+
+    local.run("delete", "gone", input="y\n")
+    assert [row["job"] for row in local.rows()] == [1, 1]
+    assert len(local.sql("SELECT 1 FROM piece_images JOIN review_items USING (piece_id)")) == 2
+    assert "no job" in local.run("status", 2, status=2).stderr
+
+    local.run("submit", "gone")
+    assert [(row["job"], row["id"] > 4) for row in local.rows()[2:]] == [(3, True)] * 2
+    local.run("delete", 1, "--yes")
+    local.run("delete", 3, "--yes")
+    assert local.sql("SELECT hash FROM blobs") == []
+
+
+def test_submit_says_when_no_worker_listens_or_they_use_another_database(
+    tmp_path, broker_url, mail
+):
+    other = f"sqlite:///{tmp_path / 'other.db'}"
+    with (
+        Postsort(tmp_path, None, broker_url) as ours,
+        Postsort(tmp_path, other, broker_url) as theirs,
+    ):
+        theirs.start_worker()
+        wrong_database = ours.start("submit", mail)
+        elsewhere = {"POSTSORT_BROKER_URL": f"{broker_url.rpartition('/')[0]}/5"}
+        assert "No worker is listening" in ours.run("submit", mail, env=elsewhere, status=1).stderr
+        assert "another database" in wrong_database.wait(status=1).stderr
+
+        ours.run("submit", mail, "--no-wait")
+        theirs.run("submit", mail)
+        assert (len(ours.rows()), len(theirs.rows())) == (0, 20)
+        ours.start_worker()
+        wait_until(lambda: len(ours.rows()) == 20, "our own worker to sort our job")
+
+
+def test_a_server_that_is_away_is_an_error_that_shows_no_password(
+    postsort, mail, redis_server, postgres_server
+):
+    database = f"postgresql://someone:s3cret%40word@127.0.0.1:{postgres_server.port}/missing"
+    broker = f"redis://:s3cret%40word@127.0.0.1:{redis_server.port}/0"
+    redis_server.stop()
+    for words, setting, url, status in [
+        (["submit", mail], "POSTSORT_BROKER_URL", broker, 1),
+        (["worker"], "POSTSORT_BROKER_URL", broker, 1),
+        (["submit", mail], "POSTSORT_BROKER_URL", broker.replace("%40", "/"), 2),
+        (["submit", mail], "POSTSORT_DATABASE_URL", database, 1),
+        (["status"], "POSTSORT_DATABASE_URL", database.replace("%40", "@"), 2),
+    ]:
+        said = postsort.run(*words, env={setting: url}, status=status).output
+        assert "Error" in said and "s3cret" not in said and "word@" not in said
+    assert not (postsort.cwd / "postsort.db").exists()

@@ -1,0 +1,136 @@
+import io
+import json
+import signal
+
+import pytest
+
+from tests.pipeline.test_submit import pages_of, write_tiff
+from tests.support.scans import write_digits
+from tests.support.waiting import wait_until
+
+# A day and two hours apart, so that their dates always differ.
+WEST, EAST = {"TZ": "<-12>12"}, {"TZ": "<+14>-14"}
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+def start_watch(command, *words, env=None):
+    watch = command.start("watch", *words, env={"POSTSORT_SETTLE_SECONDS": 0.2} | (env or {}))
+    watch.wait_for_output("Watching")
+    return watch
+
+
+def stop(watch):
+    watch.signal(signal.SIGTERM)
+    watch.wait(status=130)
+    assert watch.family() == []
+    assert "Traceback" not in watch.output
+
+
+def wait_for(command, expected):
+    """Until the rows are exactly these: (source, page, whether it failed)."""
+
+    def rows():
+        return [(row["source"], row["page"], row["status"] == "failed") for row in command.rows()]
+
+    wait_until(lambda: sorted(rows()) == sorted(expected), f"the rows {expected}")
+
+
+def png_of(code):
+    image = io.BytesIO()
+    pages_of([code])[0].save(image, "PNG")
+    return image.getvalue()
+
+
+def test_a_file_that_arrives_in_parts_is_read_once_and_a_reused_name_again(local, inbox):
+    watch = start_watch(local, inbox)
+    whole = png_of("12345")
+    with (inbox / "scan.png").open("wb", buffering=0) as file:
+        wait_for(local, [("scan.png", 1, True)])
+        file.write(whole[:500])
+        wait_until(lambda: "cut short" in local.rows()[0]["detail"], "the half to be tried")
+        file.write(whole[500:])
+    wait_for(local, [("scan.png", 1, False)])
+
+    (inbox / "scan.png").write_bytes(png_of("67890"))
+    (inbox / "next.png.part").write_bytes(whole)
+    wait_for(local, [("scan.png", 1, False)] * 2)
+    (inbox / "next.png.part").rename(inbox / "next.png")
+    wait_for(local, [("next.png", 1, False), *[("scan.png", 1, False)] * 2])
+    stop(watch)
+
+
+def test_the_next_day_has_its_own_job_and_model_and_repeats_nothing(local, inbox):
+    write_digits(inbox, 1)
+    write_tiff(inbox / "stack.tif", ["11111"])
+    watch = start_watch(local, inbox, env=WEST)
+    first_day = [("digit-000000.png", 1, False), ("stack.tif", 1, False)]
+    wait_for(local, first_day)
+    watch.kill()
+
+    (inbox / "digit-000000.png").touch()
+    write_tiff(inbox / "stack.tif", ["11111", "22222"])
+    watch = start_watch(local, inbox, env=EAST)
+    wait_for(local, [*first_day, ("stack.tif", 2, False)])
+    stop(watch)
+
+    write_digits(inbox, 1, start=1)
+    watch = start_watch(local, inbox, "--model", "lsq", env=EAST)
+    wait_for(local, [*first_day, ("stack.tif", 2, False), ("digit-000001.png", 1, False)])
+    stop(watch)
+
+    rows = local.rows()
+    assert [row["job"] for row in rows] == [1, 1, 2, 3]
+    assert rows[0]["model"] == rows[2]["model"] != rows[3]["model"]
+    jobs = json.loads(local.run("status", "--format", "json").stdout)["jobs"]
+    assert [job["state"] for job in jobs] == ["finished"] * 3
+
+
+def test_files_are_moved_only_once_their_rows_are_in_and_overwrite_nothing(cluster, inbox):
+    done = inbox / "done"
+    (inbox / "scan.png").write_bytes(png_of("12345"))
+    (inbox / "broken.png").write_bytes(b"no image")
+    watch = start_watch(cluster, inbox, "--move-to", done)
+    sent = "SELECT sum(pieces) AS pieces FROM batches WHERE state = 'waiting'"
+    wait_until(lambda: cluster.sql(sent)[0]["pieces"] == 2, "the files to be sent")
+    (inbox / "later.png").write_bytes(png_of("55555"))
+    wait_until(lambda: cluster.sql(sent)[0]["pieces"] == 3, "some more listings")
+    assert list(done.iterdir()) == []
+
+    cluster.start_worker()
+    wait_until(lambda: len(list(done.iterdir())) == 2, "the files to be moved")
+    (inbox / "scan.png").write_bytes(png_of("67890"))
+    wait_until((done / "scan-2.png").exists, "the second scan.png to be moved")
+    stop(watch)
+
+    assert (done / "scan.png").read_bytes() == png_of("12345")
+    assert sorted(path.name for path in inbox.iterdir()) == ["broken.png", "done"]
+    sources = [row["source"] for row in cluster.rows()]
+    assert sources == ["broken.png", "later.png", "scan.png", "scan.png"]
+
+
+def test_a_page_written_into_a_file_that_was_already_moved_is_read(postsort, inbox, tmp_path):
+    write_tiff(tmp_path / "longer.tif", ["11111", "22222"])
+    write_tiff(inbox / "stack.tif", ["11111"])
+    with (inbox / "stack.tif").open("r+b") as scanner:
+        watch = start_watch(postsort, inbox, "--move-to", "done")
+        wait_until((tmp_path / "done/stack.tif").exists, "the file to be moved")
+        scanner.write((tmp_path / "longer.tif").read_bytes())
+    wait_for(postsort, [("stack.tif", 1, False), ("stack.tif", 2, False)])
+    stop(watch)
+
+
+def test_a_folder_that_goes_away_is_waited_for(postsort, inbox, tmp_path):
+    write_digits(inbox, 1)
+    watch = start_watch(postsort, inbox)
+    wait_for(postsort, [("digit-000000.png", 1, False)])
+    away = inbox.rename(tmp_path / "away")
+    watch.wait_for_output("Waiting for it")
+    write_digits(away, 1, start=1)
+    away.rename(inbox)
+    wait_for(postsort, [("digit-000000.png", 1, False), ("digit-000001.png", 1, False)])
+    stop(watch)
