@@ -1,5 +1,6 @@
 """The `postsort` command: finds its subcommands, and turns every ending into an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ import click
 from postsort.shared.errors import PostsortError
 
 INTERRUPTED = 130
+RARE_COLLECTIONS = 100_000
+"""Imports and batches make many objects and few cycles, so the collector has little to find."""
 
 _COMMANDS = Path(__file__).with_name("commands")
 
@@ -76,4 +79,8 @@ def main() -> None:
         for library in ("OPENBLAS", "OMP", "MKL", "NUMBA"):
             os.environ[f"{library}_NUM_THREADS"] = "1"
         os.environ["OPENCV_FOR_THREADS_NUM"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-    postsort()
+    gc.set_threshold(RARE_COLLECTIONS)
+    try:
+        postsort()
+    finally:
+        gc.freeze()  # Spares the collection of everything at exit.

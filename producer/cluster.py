@@ -12,6 +12,7 @@ from postsort.shared.outages import Outage, patiently
 from postsort.shared.store import ledger
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import HIGH, Job
+from postsort.shared.store.roster import live_workers
 from postsort.worker.broker import Broker, check_reachable
 from postsort.worker.sweep import sweep
 
@@ -22,6 +23,8 @@ _FIRST_WORKER_SECONDS = 10
 _NORMAL_SHARE = 0.75
 """Of the bound on Redis. The rest is kept for urgent jobs, which must get past a bulk one."""
 _CHECK_SECONDS = 1.0
+_ASSUMED_WIDTH = 4
+"""For cutting batches before any worker has started."""
 
 
 class Cluster:
@@ -34,6 +37,7 @@ class Cluster:
         self._needs_workers = needs_workers
         self._checked_at = self._sent_at = time.monotonic()
         self._alone_since: float | None = None
+        self.width = _ASSUMED_WIDTH
         self.description = f"Celery workers, through {settings.public_url(url)}"
 
     def attach(self, database: Database) -> None:
@@ -43,6 +47,10 @@ class Cluster:
         while self._needs_workers and self._alone_since:
             time.sleep(0.1)
             self._check_workers(_FIRST_WORKER_SECONDS)
+        with database.read() as connection:
+            self.width = (
+                sum(worker.concurrency for worker in live_workers(connection)) or self.width
+            )
         patiently(lambda: sweep(database, self._broker), self._patience)
 
     def send(self, job: Job, batch: ledger.Batch, payload: bytes, tick: Callable[[], None]) -> None:

@@ -17,6 +17,8 @@ log = logging.getLogger("postsort")
 
 class Dispatch(Protocol):
     description: str
+    width: int
+    """How many batches are sorted at a time."""
 
     def attach(self, database: "Database") -> None:
         """Get ready to work for this database, or raise and say why not."""

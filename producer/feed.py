@@ -1,6 +1,7 @@
 """Feed a job: cut files into batches, record each, hand it over, and send again what gets lost."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -30,8 +31,8 @@ log = logging.getLogger("postsort")
 BATCH_PIECES = 2500
 BATCH_BYTES = 1 << 20
 _FEWEST_PIECES = 4
-_FEWEST_BATCHES = 12
-"""A small job is still cut into about this many, so that every worker gets a share."""
+_BATCHES_A_PROCESS = 3
+"""Even a small job is cut so finely, so that all processes have a share and end together."""
 _PAGE_WEIGHT = BATCH_BYTES // 32
 """A page of a long file counts as at least this many bytes: a fax is tiny, yet slow to read."""
 _TICK_SECONDS = 0.2
@@ -100,7 +101,8 @@ class Feed:
 
     def add(self, names: Sequence[str]) -> None:
         """Put these files into batches, leaving out the pages that already have their row."""
-        most = min(max(len(names) // _FEWEST_BATCHES, _FEWEST_PIECES), BATCH_PIECES)
+        share = math.ceil(len(names) / _BATCHES_A_PROCESS / self._floor.dispatch.width)
+        most = min(max(share, _FEWEST_PIECES), BATCH_PIECES)
         later = max(0, self.expected - len(names))
         scans: list[Scan] = []
         stamps: list[bytes] = []

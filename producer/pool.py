@@ -30,9 +30,9 @@ class LocalPool:
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._size = usable_cores()
+        self.width = usable_cores()
         self.description = (
-            f"a pool of {self._size} process{'es' * (self._size > 1)} on this machine"
+            f"a pool of {self.width} process{'es' * (self.width > 1)} on this machine"
         )
         self._changed = threading.Condition()
         self._queue: deque[tuple[int, int, bytes]] = deque()
@@ -45,7 +45,7 @@ class LocalPool:
         self._start_first_process()
 
     def attach(self, database: "Database") -> None:
-        for _ in range(self._size):
+        for _ in range(self.width):
             threading.Thread(target=self._feed_a_process, args=(database.url,), daemon=True).start()
 
     def send(self, job: "Job", batch: "Batch", payload: bytes, tick: Callable[[], None]) -> None:

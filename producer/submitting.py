@@ -1,6 +1,5 @@
 """Sort a folder once: find or start its job, and read what that job does not have yet."""
 
-import gc
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -61,8 +60,6 @@ def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
     start = time.monotonic()
     prepared = prepare(submission.options)
     with closing(open_database(create=True)) as database:
-        # All that is imported stays, so the collector need not look at it again and again.
-        gc.freeze()
         floor = Floor(database, dispatch, settings.PATIENCE_SECONDS.number())
         dispatch.attach(database)
         job = floor.write(lambda c: _find_or_start(c, submission, prepared), exclusive=True)
@@ -105,6 +102,11 @@ def _find_or_start(connection: sa.Connection, submission: Submission, prepared: 
         control.set_priority(connection, job.id, priority)
         job = replace(job, priority=priority)
     if key != job.path:
+        if Path(job.path).exists() and job_progress(connection, job.id)[0].state != "finished":
+            raise UsageError(
+                f"Job {job.id} ({job.label}) has not finished with {job.path}. Give this folder "
+                f"another --job, or first run: {resume_command(connection, job)}"
+            )
         control.move_job(connection, job.id, key)
     return replace(job, path=key)
 

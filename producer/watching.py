@@ -31,12 +31,12 @@ from postsort.shared.store.control import JobStopped, JobTaken
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import Job, create_job, jobs_of_folder, latest_job
 from postsort.shared.store.progress import job_progress
-from postsort.shared.store.tables import jobs, pieces
+from postsort.shared.store.tables import jobs
 
 log = logging.getLogger("postsort")
 
 _RETRY_ROUNDS = 5
-"""Files that could not be opened are tried this often: a share may have held them locked."""
+"""Failed rows that may be out of date are looked at once in this many listings."""
 _TEMPORARY_ROUNDS = 150
 """A file named as if it were still arriving is read all the same when it stays this long."""
 
@@ -70,7 +70,7 @@ class Watch:
         self._known = Stamps()
         self._unsettled = Stamps()
         self._temporary: dict[bytes, int] = {}
-        self._doubts_settled: set[int] = set()
+        self._retried: set[int] = set()
         self._round = 0
         self._day = date.today()
         self._trouble = ""
@@ -114,8 +114,8 @@ class Watch:
         time.sleep(max(0, deadline - time.monotonic()))
 
     def _list(self, folder: Folder) -> None:
-        retried = self._floor.read(self._sources_to_retry)
-        unlistable = {source for source in retried if source.endswith("/")}
+        doubts = self._floor.read(self._doubts)
+        unlistable = {source for source in doubts if source.endswith("/")}
         own = [*self._floor.database.files, *([self._mover.target] if self._mover else [])]
         known: list[bytes] = []
         unsettled: list[bytes] = []
@@ -126,7 +126,8 @@ class Watch:
             due = []
             for index, name in enumerate(names):
                 if was_known[index]:
-                    if retried and stored_name(name) in retried and folder.can_read(name):
+                    if doubts and stored_name(name) in doubts and folder.can_read(name):
+                        self._retried.add(doubts[stored_name(name)])
                         due.append(index)
                 elif is_settled[index] and not self._is_arriving(name, stamps[index], temporary):
                     due.append(index)
@@ -225,15 +226,14 @@ class Watch:
     def _jobs(self, connection: sa.Connection) -> list[int]:
         return jobs_of_folder(connection, self._key)
 
-    def _sources_to_retry(self, connection: sa.Connection) -> set[str]:
+    def _doubts(self, connection: sa.Connection) -> dict[str, int]:
+        """The sources whose failed rows are worth one more try, each with its latest such row."""
         if self._round % _RETRY_ROUNDS:
-            return set()
-        failed = recording.failed_sources(self._jobs(connection))
-        failed = failed.where(pieces.c.reason == "unreadable_file")
+            return {}
         doubts = recording.doubtful_failures(connection, self._jobs(connection))
-        new_doubts = {doubts[piece] for piece in doubts.keys() - self._doubts_settled}
-        self._doubts_settled = set(doubts)
-        return set(connection.scalars(failed)) | new_doubts
+        latest = {doubts[piece]: piece for piece in sorted(doubts)}
+        self._retried &= doubts.keys()
+        return {source: piece for source, piece in latest.items() if piece not in self._retried}
 
     def _finished(self, stamps: dict[str, bytes]) -> dict[str, bytes]:
         """Those of these known files whose every page has a committed row that did not fail."""

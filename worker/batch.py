@@ -7,7 +7,7 @@ from functools import lru_cache
 from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
 from postsort.shared.store.database import Database
-from postsort.shared.store.jobs import Job, latest_job
+from postsort.shared.store.jobs import Job, Recipe, latest_job
 from postsort.shared.store.recording import record_batch
 from postsort.shared.store.tables import jobs
 from postsort.worker.payloads import unpack
@@ -30,20 +30,18 @@ def sort_batch(
 ) -> Counter[str]:
     """Decode, read, bin and record. Counts rows by status; none if they were no longer wanted."""
     scans = unpack(payload)
-    loaded = patiently(lambda: _load(database, job_id), patience)
-    if loaded is None:
+    job = patiently(lambda: _job(database, job_id), patience)
+    if job is None:
         return Counter()
-    job, sorter = loaded
 
     if attempt > MOST_ATTEMPTS:
         result = Sorted()
         for scan in scans:
-            result.fail(scan, "crashed", f"its batch ended {MOST_ATTEMPTS} processes")
-    elif attempt > 1:
-        result = sorter.sort_carefully(scans)
+            result.fail(scan, "crashed", f"its batch was tried {MOST_ATTEMPTS} times")
     else:
+        sorter = patiently(lambda: _sorter(database, job.recipe), patience)
         try:
-            result = sorter.sort(scans)
+            result = sorter.sort(scans) if attempt == 1 else sorter.sort_carefully(scans)
         except Exception:  # Whatever one image set off must not fail its neighbours.
             result = sorter.sort_carefully(scans)
 
@@ -53,7 +51,12 @@ def sort_batch(
 
 
 @lru_cache(maxsize=4)
-def _load(database: Database, job_id: int) -> tuple[Job, Sorter] | None:
+def _job(database: Database, job_id: int) -> Job | None:
     with database.read() as connection:
-        job = latest_job(connection, jobs.c.id == job_id)
-        return None if job is None else (job, Sorter(connection, job))
+        return latest_job(connection, jobs.c.id == job_id)
+
+
+@lru_cache(maxsize=3)
+def _sorter(database: Database, recipe: Recipe) -> Sorter:
+    with database.read() as connection:
+        return Sorter(connection, recipe)

@@ -14,7 +14,7 @@ from postsort.shared.reading.framing import frame_page
 from postsort.shared.reading.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.scans.decode import ScanError, decode_page, pixel_digest
-from postsort.shared.store.jobs import Job, load_blob, load_directory, load_plan
+from postsort.shared.store.jobs import Recipe, load_blob
 from postsort.shared.store.recording import Held, Identity, Row
 from postsort.worker.guards import TRIES, Crashed, Sandbox, hang_timer
 from postsort.worker.payloads import Failure, Scan, file_digest
@@ -41,13 +41,13 @@ class Sorted:
 class Sorter:
     """A job's model, directory and plan, loaded once."""
 
-    def __init__(self, connection: sa.Connection, job: Job) -> None:
-        model = Model.from_bytes(load_blob(connection, job.recipe.model))
-        directory, plan = load_directory(connection, job), load_plan(connection, job)
-        self._rules = job.recipe.rules
+    def __init__(self, connection: sa.Connection, recipe: Recipe) -> None:
+        model = Model.from_bytes(load_blob(connection, recipe.model))
+        directory, plan = recipe.load_directory(connection), recipe.load_plan(connection)
+        self._rules = recipe.rules
         self._reader = Reader(model, self._rules, None if directory is None else directory.codes)
         self._bin_for = default_bin if plan is None else plan.bin_for
-        self._audit_below = job.recipe.audit_share * 2**32
+        self._audit_below = recipe.audit_share * 2**32
 
     def sort(self, scans: Sequence[Scan]) -> Sorted:
         """Read many at once, in this process. A page that hangs ends the process."""

@@ -1,12 +1,13 @@
-"""Insert many rows the quickest way that each database has, with no work per row in Python."""
+"""Insert many rows the quickest way that each database has, with no Python call for each value."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import chain, groupby
 from typing import Any
 
 import sqlalchemy as sa
 
-from postsort.shared.store.clock import read_clock
+_ROWS_A_STATEMENT = 50
 
 
 def insert_rows(
@@ -14,25 +15,29 @@ def insert_rows(
     table: sa.Table,
     columns: Sequence[str],
     rows: Sequence[tuple[Any, ...]],
-    shared: Mapping[str, int],
-    timed: Sequence[str],
+    shared: Mapping[str, int | datetime],
 ) -> None:
-    """`rows` give `columns`; all get the `shared` values, and the present time in `timed`."""
-    if not rows:
-        return
-    names = ", ".join((*columns, *shared, *timed))
-    moment = read_clock(connection)
+    """`rows` hold the values of `columns`, and all get the `shared` ones. Times are in UTC."""
+    names = [*columns, *shared]
+    target = f"{table.name} ({', '.join(names)})"
     if connection.dialect.name == "sqlite":
-        values = ["?"] * len(columns) + [f"{value:d}" for value in shared.values()]
-        values += [f"'{moment:%Y-%m-%d %H:%M:%S.%f}'"] * len(timed)
-        statement = f"INSERT INTO {table.name} ({names}) VALUES ({', '.join(values)})"
-        connection.exec_driver_sql(statement, list(rows))
+        one = f"({', '.join(['?'] * len(columns) + [_literal(v) for v in shared.values()])})"
+        runs = (rows[at : at + _ROWS_A_STATEMENT] for at in range(0, len(rows), _ROWS_A_STATEMENT))
+        for length, alike in groupby(runs, len):
+            statement = f"INSERT INTO {target} VALUES {', '.join([one] * length)}"
+            connection.exec_driver_sql(statement, [tuple(chain(*run)) for run in alike])
     else:
-        tail: tuple[int | datetime, ...] = (*shared.values(), *[moment] * len(timed))
-        kinds = [table.c[name].type.compile(connection.dialect) for name in names.split(", ")]
+        kinds = [table.c[name].type.compile(connection.dialect) for name in names]
+        tail = tuple(shared.values())
         driver: Any = connection.connection.driver_connection
-        statement = f"COPY {table.name} ({names}) FROM STDIN (FORMAT BINARY)"
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        with (
+            driver.cursor() as cursor,
+            cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy,
+        ):
             copy.set_types([kind.partition(" COLLATE")[0].lower() for kind in kinds])
             for row in rows:
                 copy.write_row(row + tail)
+
+
+def _literal(value: int | datetime) -> str:
+    return f"'{value:%Y-%m-%d %H:%M:%S.%f}'" if isinstance(value, datetime) else f"{value:d}"

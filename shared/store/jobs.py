@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from postsort.shared.errors import UsageError
+from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import stored_name
 from postsort.shared.reading.rules import Rules
 from postsort.shared.store.clock import now
@@ -36,6 +36,17 @@ class Recipe:
     code_threshold: float
     digit_target: float
     code_target: float
+
+    def load_plan(self, connection: sa.Connection) -> "Plan | None":
+        from postsort.shared.postal.plan import Plan
+
+        return Plan.from_bytes(load_blob(connection, self.plan)) if self.plan else None
+
+    def load_directory(self, connection: sa.Connection) -> "Directory | None":
+        from postsort.shared.postal.directory import Directory
+
+        key = self.directory
+        return Directory.from_bytes(load_blob(connection, key)) if key else None
 
 
 @dataclass(frozen=True)
@@ -143,19 +154,14 @@ def blob_hash(content: bytes) -> str:
 
 def load_blob(connection: sa.Connection, key: str) -> bytes:
     query = sa.select(blobs.c.content).where(blobs.c.hash == key)
-    return bytes(connection.execute(query).scalar_one())
+    if (content := connection.scalar(query)) is None:
+        raise PostsortError("The job was deleted, and its model, plan and directory with it.")
+    return bytes(content)
 
 
 def load_plan(connection: sa.Connection, job: Job) -> "Plan | None":
-    """The job's plan. It never changes, so a caller may keep it under `job.recipe.plan`."""
-    from postsort.shared.postal.plan import Plan
-
-    key = job.recipe.plan
-    return Plan.from_bytes(load_blob(connection, key)) if key else None
+    return job.recipe.load_plan(connection)
 
 
 def load_directory(connection: sa.Connection, job: Job) -> "Directory | None":
-    from postsort.shared.postal.directory import Directory
-
-    key = job.recipe.directory
-    return Directory.from_bytes(load_blob(connection, key)) if key else None
+    return job.recipe.load_directory(connection)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from postsort.shared.reading.rules import Box
 from postsort.shared.store import ledger
 from postsort.shared.store.bulk import insert_rows
+from postsort.shared.store.clock import read_clock
 from postsort.shared.store.database import Conflict, Database
 from postsort.shared.store.jobs import Job, kindred_jobs
 from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
@@ -68,8 +69,8 @@ def record_batch(
                 paged = any(row[5] for row in rows)
                 compare = tries or paged or _may_replace_failures(connection, kin, rows)
                 new = _reconcile(connection, kin, rows) if compare else rows
-                times = ("created_at", "updated_at")
-                insert_rows(connection, pieces, COLUMNS, new, {"job_id": job.id}, times)
+                times = dict.fromkeys(("created_at", "updated_at"), read_clock(connection))
+                insert_rows(connection, pieces, COLUMNS, new, {"job_id": job.id, **times})
                 kept = {row[:3] for row in new} if compare else held
                 _hold(connection, job, {key: held[key] for key in held if key in kept})
             return True
@@ -106,9 +107,10 @@ def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
 
 
 def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> dict[int, str]:
-    """The source of each failed row whose page also has a good one, by the failed row's id.
+    """The source of each failed row that may be out of date though its file is unchanged, by id.
 
-    Two workers may commit a half-written file and the whole one in either order.
+    A share may have held the file locked. Or its page also has a good row: two workers may commit
+    a half-written file and the whole one in either order.
     """
     good = pieces.alias("good")
     also_read = sa.exists().where(
@@ -117,7 +119,8 @@ def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> di
         good.c.page == pieces.c.page,
         good.c.status != "failed",
     )
-    query = failed_sources(job_ids).add_columns(pieces.c.id).where(also_read)
+    doubtful = (pieces.c.reason == "unreadable_file") | also_read
+    query = failed_sources(job_ids).add_columns(pieces.c.id).where(doubtful)
     return {piece_id: source for source, piece_id in connection.execute(query)}
 
 
