@@ -105,12 +105,12 @@ services:
 
   review:
     <<: *postsort
-    command: [review, serve, --host, 0.0.0.0, --port, "8080"]
+    command: [review, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *database
       POSTSORT_REVIEW_URL:
     ports:
-      - 127.0.0.1:8080:8080
+      - 127.0.0.1:8000:8000
     depends_on:
       migrate:
         condition: service_completed_successfully
@@ -119,7 +119,7 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request as r; r.urlopen('http://127.0.0.1:8080/login', timeout=5)
+        - import urllib.request as r; r.urlopen('http://127.0.0.1:8000/login', timeout=5)
       interval: 10s
       start_period: 30s
 

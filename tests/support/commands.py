@@ -123,6 +123,10 @@ class Postsort:
         for running in self.started:
             running.kill()
 
+    @property
+    def running(self):
+        return [command for command in self.started if command.returncode is None]
+
     def start(self, *args, env=None, program="postsort", cwd=None, **popen):
         """Start a command in the background. In `env`, None unsets a variable."""
         merged = {k: str(v) for k, v in (self.env | (env or {})).items() if v is not None}
@@ -139,7 +143,7 @@ class Postsort:
     def start_worker(self, concurrency=1, **options):
         """Start a Celery worker and wait until it takes batches."""
         worker = self.start("worker", "--concurrency", concurrency, **options)
-        worker.wait_for_output("ready")
+        worker.wait_for_output('"ready"')
         return worker
 
     @contextmanager

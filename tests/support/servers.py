@@ -80,7 +80,9 @@ class RedisServer(Server):
     def _launch(self, **popen):
         place = ["--bind", HOST, "--port", str(self.port), "--dir", self.folder]
         keep = ["--save", "", "--appendonly", "yes", "--maxmemory-policy", "noeviction"]
-        return subprocess.Popen([redis_server_path(), *place, *keep, *self.options], **popen)
+        command = [redis_server_path(), *place, *keep, *self.options]
+        # Python ignores SIGXFSZ. Redis then meets a limit on file size as it meets a full disk.
+        return subprocess.Popen(command, restore_signals=False, **popen)
 
     def _answers(self):
         with suppress(redis.ConnectionError):
@@ -92,19 +94,24 @@ class PostgresServer(Server):
 
     stop_signal = signal.SIGINT  # The fast shutdown: it drops clients and does not wait for them.
 
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, password=None):
         super().__init__()
         self.durable = durable
+        self.password = password
         self._numbers = itertools.count(1)
-        self._owner = {"cwd": self.folder, **_unprivileged_user()}
-        if "user" in self._owner:
-            os.chown(self.folder, self._owner["user"], self._owner["group"])
-        options = ["--username=postsort", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+        self.as_owner = {"cwd": self.folder, **_unprivileged_user()}
+        if "user" in self.as_owner:
+            os.chown(self.folder, self.as_owner["user"], self.as_owner["group"])
+        options = ["--username=postsort", "--encoding=UTF8", "--no-locale", "--auth=trust"]
+        if password:
+            (self.folder / "password").write_text(password)
+            options[-1:] = ["--auth=scram-sha-256", "--pwfile=password"]
         command = [postgres_path("initdb"), "--no-sync", *options, "data"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._owner)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self.as_owner)
 
     def url(self, database):
-        return f"postgresql://postsort@{HOST}:{self.port}/{database}"
+        user = f"postsort:{self.password}" if self.password else "postsort"
+        return f"postgresql://{user}@{HOST}:{self.port}/{database}"
 
     def new_database(self):
         """The URL of a new, empty database."""
@@ -132,7 +139,7 @@ class PostgresServer(Server):
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [postgres_path("postgres"), "-D", "data", *options]
-        return subprocess.Popen(command, **self._owner, **popen)
+        return subprocess.Popen(command, **self.as_owner, **popen)
 
     def _answers(self):
         with suppress(psycopg.OperationalError):

@@ -1,0 +1,181 @@
+"""Any process may be killed or interrupted in the middle of a job."""
+
+import re
+import shlex
+import signal
+
+import pytest
+
+from tests.faults.conftest import only_postgres
+from tests.support.faults import (
+    count_batches,
+    count_rows,
+    kill,
+    payloads_in,
+    pool_children,
+    wait_until_gone,
+)
+from tests.support.waiting import wait_until
+
+STOPS = {
+    "Ctrl-C": lambda running: running.signal_group(signal.SIGINT),
+    "SIGTERM": lambda running: running.signal(signal.SIGTERM),
+}
+PROMPTLY = 15
+
+
+def resume_as_status_says(postsort):
+    [command] = re.findall(r"postsort (submit .+)", postsort.run("status").output)
+    return postsort.run(*shlex.split(command))
+
+
+def freeze_holding_a_batch(worker, postsort):
+    """Stop a worker at a moment when a batch is its own, so that killing it is sure to matter."""
+
+    def caught():
+        worker.signal_group(signal.SIGSTOP)
+        if count_batches(postsort, "working"):
+            return True
+        worker.signal_group(signal.SIGCONT)
+
+    wait_until(caught, "the worker to hold a batch", interval=0.02)
+
+
+def test_a_killed_child_of_a_celery_worker_is_replaced(cluster, mail):
+    worker = cluster.start_worker(concurrency=2)
+    producer = mail.start_sorting(cluster)
+    kill(pool_children(worker))
+    producer.wait()
+    mail.assert_sorted(cluster)
+    assert worker.returncode is None
+
+
+def test_a_dead_workers_batch_is_taken_up_within_30_seconds_with_no_producer(
+    cluster, mail, redis_server
+):
+    del cluster.env["POSTSORT_LEASE_SECONDS"]
+    cluster.run("submit", mail.folder, "--no-wait")
+    doomed = cluster.start_worker()
+    freeze_holding_a_batch(doomed, cluster)
+    [held] = cluster.sql("SELECT id FROM batches WHERE state = 'working'")
+    doomed.kill()
+    cluster.start("worker", "--concurrency", 2)
+
+    taken_up = "SELECT 1 FROM batches WHERE id = :id AND (attempts > 1 OR state = 'done')"
+    wait_until(lambda: cluster.sql(taken_up, **held), "the batch to be taken up", timeout=30)
+    mail.wait_until_sorted(cluster)
+    wait_until(lambda: not payloads_in(redis_server), "Redis to be left empty")
+
+
+def test_a_worker_killed_without_its_children_leaves_none_behind(cluster, mail):
+    worker = cluster.start_worker(concurrency=2)
+    producer = mail.start_sorting(cluster)
+    worker.signal(signal.SIGKILL)
+    wait_until_gone(worker)
+    cluster.start_worker(concurrency=2)
+    producer.wait()
+    mail.assert_sorted(cluster)
+
+
+@pytest.mark.parametrize("victims", ["children", "whole pool"])
+def test_the_local_pool_is_replaced_when_killed(local, mail, victims):
+    producer = mail.start_sorting(local)
+    pool = [process for process in producer.family() if process.pid != producer.pid]
+    kill(pool_children(producer) if victims == "children" else pool)
+    producer.wait()
+    mail.assert_sorted(local)
+    wait_until_gone(producer)
+
+
+def test_after_the_local_producer_is_killed_status_names_the_command_that_resumes(local, mail):
+    producer = mail.start_sorting(local)
+    producer.signal(signal.SIGKILL)
+    wait_until_gone(producer)
+    before = local.rows()
+    wait_until(lambda: "postsort submit" in local.run("status").output, "a command to resume")
+
+    resumed = resume_as_status_says(local)
+
+    mail.assert_sorted(local)
+    assert f"{len(mail.expected) - len(before):,} read now" in resumed.stdout
+    after = {row["id"]: row for row in local.rows()}
+    assert all(after[row["id"]] == row for row in before)
+
+
+def test_a_job_whose_producer_died_half_way_does_not_look_finished(cluster, mail):
+    cluster.env["POSTSORT_BROKER_MEGABYTES"] = "1"
+    producer = cluster.start("submit", mail.folder, "--no-wait")
+    wait_until(lambda: count_batches(cluster, "waiting"), "a batch in Redis")
+    producer.kill()
+    cluster.start_worker(concurrency=2)
+    wait_until(lambda: not count_batches(cluster, "waiting", "working"), "the workers to run dry")
+    assert 0 < count_rows(cluster) < len(mail.expected)
+    wait_until(lambda: "postsort submit" in cluster.run("status").output, "a command to resume")
+
+    resume_as_status_says(cluster)
+
+    mail.assert_sorted(cluster)
+    assert "postsort submit" not in cluster.run("status").output
+
+
+@pytest.mark.parametrize("stop", STOPS)
+def test_an_interrupted_submit_stops_promptly_and_can_be_resumed(local, mail, stop):
+    producer = mail.start_sorting(local)
+    STOPS[stop](producer)
+    producer.wait(130, timeout=PROMPTLY)
+    assert not producer.family()
+    assert "Traceback" not in producer.stderr
+    resume_as_status_says(local)
+    mail.assert_sorted(local)
+
+
+@pytest.mark.parametrize("stop", STOPS)
+def test_an_interrupted_worker_stops_promptly_and_another_finishes(cluster, mail, stop):
+    worker = cluster.start_worker(concurrency=2)
+    producer = mail.start_sorting(cluster)
+    STOPS[stop](worker)
+    worker.wait(None, timeout=PROMPTLY)
+    wait_until_gone(worker, timeout=2)
+    assert "Traceback" not in worker.stderr
+    cluster.start_worker(concurrency=2)
+    producer.wait()
+    mail.assert_sorted(cluster)
+
+
+@only_postgres
+def test_a_stalled_worker_that_wakes_after_its_batch_was_redone_changes_nothing(cluster, few):
+    cluster.run("submit", few.folder, "--no-wait")
+    with cluster.connect() as connection:
+        # The worker gets as far as loading the model, with the batch's bytes in hand.
+        connection.exec_driver_sql("LOCK TABLE blobs")
+        stalled = cluster.start_worker()
+        blocked = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        wait_until(lambda: cluster.sql(blocked), "the worker to reach the lock")
+        stalled.signal_group(signal.SIGSTOP)
+    cluster.start_worker()
+    few.wait_until_sorted(cluster)
+    cluster.run("review", "set", cluster.rows()[0]["id"], "12345")
+    before = cluster.rows()
+
+    stalled.signal_group(signal.SIGCONT)
+    stalled.wait_for_output("no longer wanted")
+
+    assert cluster.rows() == before
+
+
+def test_batches_delivered_twice_do_not_undo_a_persons_answer(cluster, few, redis_server):
+    cluster.run("submit", few.folder, "--no-wait")
+    copies = {key: redis_server.client.dump(key) for key in redis_server.client.scan_iter()}
+    cluster.start_worker()
+    few.wait_until_sorted(cluster)
+    first, second = (row["id"] for row in cluster.rows() if row["reason"] == "blank")
+    cluster.run("review", "set", first, "12345")
+    cluster.run("review", "reject", second)
+    before, waiting = cluster.rows(), cluster.run("review", "list").stdout
+
+    for key, copy in copies.items():
+        redis_server.client.restore(key, 0, copy, replace=True)
+    wait_until(lambda: not payloads_in(redis_server), "the leftovers to be cleared")
+
+    assert cluster.rows() == before
+    assert cluster.run("review", "list").stdout == waiting
