@@ -59,9 +59,13 @@ def sign_in() -> ResponseReturnValue:
     if not g.admitted:
         return _form(_WRONG_TOKEN), 401
     try:
-        session["keyer"] = parse_keyer(request.form.get("name", ""))
+        keyer = parse_keyer(request.form.get("name", ""))
     except UsageError as error:
         return _form(str(error)), 400
+    if session.get("keyer", keyer) != keyer:
+        # Pages that the last keyer left open must not answer in the new one's name.
+        session.pop("csrf_token")
+    session["keyer"] = keyer
     session.permanent = True
     return redirect(url_for("keying.page"), 303)
 

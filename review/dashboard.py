@@ -1,5 +1,6 @@
 """The dashboard. The server draws its figures, and the page fetches them anew."""
 
+import math
 from typing import Any
 
 from flask import Blueprint, render_template
@@ -19,6 +20,14 @@ for _filter in (duration, job_title, percent, reason_title):
 @routes.app_template_filter()
 def count(number: float) -> str:
     return f"{number:,.0f}"
+
+
+@routes.app_template_filter()
+def ticks(end: float) -> list[float]:
+    """A few round numbers for an axis from 0 to `end`."""
+    power = 10.0 ** math.floor(math.log10(end / 3))
+    step = max(size * power for size in (1, 2, 5) if size * power <= end / 2.9)
+    return [number * step for number in range(math.ceil(0.96 * end / step))]
 
 
 @routes.get("/dashboard")

@@ -58,6 +58,8 @@ def serve(
         )
         announce(sign_in_link(address, access_token(database)))
         server.run()
+    # Waitress returns only after a signal, which it swallows.
+    raise KeyboardInterrupt
 
 
 def _listen(host: str, port: int) -> socket.socket:

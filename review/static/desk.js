@@ -14,6 +14,8 @@ export class Desk {
   // What the server says of the typed code: its bin, place and problems.
   preview = null;
   notice = "";
+  // Set to have the typed code selected, so that typing replaces it.
+  retype = false;
   // The answer whose piece stays on screen until the server has replied.
   awaited = null;
   // Newest first. A state is saving, saved, undone or refused.
@@ -81,6 +83,10 @@ export class Desk {
 
   rotate() {
     this.piece.turned = (this.piece.turned + 90) % 360;
+  }
+
+  zoom() {
+    this.piece.zoom.next();
   }
 
   skip() {

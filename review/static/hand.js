@@ -3,6 +3,7 @@
 // Only the keyer's own keys take the first piece away. What the server sends goes behind it.
 
 import { post, randomKey } from "./server.js";
+import { Zoom } from "./zoom.js";
 
 const HAND_SIZE = 3;
 const MOST_SKIPPED = 500;
@@ -102,4 +103,5 @@ async function loadImage(piece) {
   piece.turned = 0;
   piece.scan = Object.assign(new Image(), { src: piece.image, alt: "The scanned piece" });
   await piece.scan.decode().catch(() => (piece.scan.alt = "The stored image cannot be shown."));
+  piece.zoom = new Zoom(piece.scan, piece.doubt);
 }

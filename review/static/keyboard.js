@@ -13,6 +13,7 @@ const ACTIONS = {
   "/": "skip",
   r: "rotate",
   "*": "rotate",
+  z: "zoom",
   x: "unreadable",
   u: "undo",
   i: "insist",
@@ -45,6 +46,8 @@ export class Keyboard {
   press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
+    const { piece } = this.#desk;
+    if (piece?.zoom.pan(key, piece.turned)) return event.preventDefault();
     const edits = /^\d$/.test(key) || key === "backspace";
     if (!edits && !(key in ACTIONS)) return;
     if (edits && this.#ready && (key === "backspace" || !event.repeat)) return this.#field.focus();
@@ -76,13 +79,22 @@ export class Keyboard {
     desk[action]();
   }
 
+  // The keyer is busy elsewhere on the page, so a doubled key there must not answer the piece.
+  lookedAway() {
+    this.#shownAt = performance.now();
+  }
+
   // Call after every change of state, before drawing it.
   catchUp() {
     this.#noteShown();
     while (this.#held.length && !this.#between) {
       const desk = this.#desk;
+      if (!desk.piece && ACTIONS[this.#held[0].key] === "undo") {
+        this.#held = [];
+        return this.act("undo");
+      }
       if (!desk.piece || desk.piece === this.#answered || this.#held.some(({ late }) => late)) {
-        const typed = this.#held.map(({ key }) => key).filter((key) => /^\d$/.test(key));
+        const typed = this.#held.map(({ key }) => key).filter((key) => key.length === 1);
         if (typed.length) desk.notice = `You typed ${typed.join("")} before a new piece showed. It was not used.`;
         this.#held = [];
         return;

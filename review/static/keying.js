@@ -6,6 +6,8 @@ import { get, pause } from "./server.js";
 import { counted, draw, drawJobs, element } from "./view.js";
 
 const POLL_MS = 2000;
+// Any other key leaves the list of jobs, so that a code typed there does not pick one.
+const CHOOSING_KEYS = /^(Arrow|Page|Home|End|Tab|Alt|Shift| )/;
 
 const { scope, claimSeconds } = element("desk").dataset;
 const field = element("code");
@@ -30,21 +32,25 @@ async function countWaiting() {
   countedAt = asked;
 }
 
+// The dialog opens before the count is in, or an early Enter would confirm the piece behind it.
 async function offerBlanks() {
+  const heading = blanksDialog.querySelector("h1");
+  const reject = blanksDialog.querySelector("[value=reject]");
+  const { job } = desk.hand;
+  heading.textContent = "Counting the blank pages…";
+  reject.hidden = true;
+  blanksDialog.returnValue = "";
+  blanksDialog.showModal();
+  heading.focus();
   try {
-    const { count } = await get("api/blanks", { desk: desk.hand.desk, job: desk.hand.job });
-    if (count) {
-      const where = desk.hand.job === null ? "all jobs" : "this job";
-      blanksDialog.querySelector("h1").textContent = `Reject ${counted(count, "blank page")} in ${where}?`;
-      blanksDialog.returnValue = "";
-      blanksDialog.showModal();
-    } else {
-      desk.notice = "No blank pages are waiting.";
-    }
+    const { count } = await get("api/blanks", { desk: desk.hand.desk, job });
+    const where = job === null ? "all jobs" : "this job";
+    heading.textContent = count ? `Reject ${counted(count, "blank page")} in ${where}?` : `No blank pages wait in ${where}.`;
+    reject.hidden = !count;
   } catch (error) {
-    desk.notice = error.message;
+    heading.textContent = error.message;
   }
-  update();
+  blanksDialog.querySelector("button:not([hidden])").focus();
 }
 
 // Keys show that the keyer is there. Without them the claims run out.
@@ -53,15 +59,16 @@ function keepClaims() {
 }
 
 document.addEventListener("keydown", (event) => {
+  if (blanksDialog.open || event.target === jobChoice) keyboard.lookedAway();
   if (blanksDialog.open) {
     if (event.repeat) event.preventDefault();
     return;
   }
   if (event.target === jobChoice) {
-    if (event.key !== "Enter" && event.key !== "Escape") return;
-    event.preventDefault();
+    if (CHOOSING_KEYS.test(event.key)) return;
     jobChoice.blur();
-  } else if (event.key !== "Enter" || !event.target.closest("a, button")) {
+  }
+  if (event.key !== "Enter" || !event.target.closest("a, button, select")) {
     keepClaims();
     keyboard.press(event);
   }
@@ -86,10 +93,6 @@ jobChoice.addEventListener("change", () => {
   desk.keepTo(jobChoice.value ? Number(jobChoice.value) : null);
   history.replaceState(null, "", jobChoice.value ? `?job=${jobChoice.value}` : location.pathname);
   update();
-});
-// After a choice with the mouse, digits must go to the field and not pick another job.
-jobChoice.addEventListener("pointerdown", () => {
-  jobChoice.addEventListener("change", () => field.focus(), { once: true });
 });
 
 blanksDialog.addEventListener("close", () => {

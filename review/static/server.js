@@ -8,7 +8,7 @@ export class ServerError extends Error {
     super(message);
     this.signedOut = status === 401 || status === 403;
     // Sending the same request again cannot help.
-    this.final = status === 400 || status === 404;
+    this.final = status === 400;
   }
 }
 

@@ -21,7 +21,7 @@ export function draw(desk) {
   element("piece").dataset.id = piece?.id ?? "";
   element("empty").hidden = Boolean(piece);
   element("notice").textContent = piece?.lost
-    ? "This piece went to someone else while you were away. Press S for the next one."
+    ? "This piece has gone to someone else. Press S for the next one."
     : desk.notice;
   if (piece) {
     element("piece").classList.toggle("checking", Boolean(desk.awaited));
@@ -44,23 +44,30 @@ function drawHeading(piece) {
   element("reason").className = `chip ${piece.audit ? "audit" : "doubt"}`;
   element("urgent").hidden = !piece.urgent;
   element("detail").textContent = element("detail").title = piece.returned ?? detail;
+  element("detail").className = piece.returned ? "bad" : "";
   const page = piece.page > 1 ? `, page ${piece.page}` : "";
   element("source").textContent = element("source").title =
     `#${piece.id} · ${piece.source ? piece.source + page : piece.job_name}`;
 }
 
-function drawScan({ scan, turned, doubt }) {
-  const frame = element("scan");
-  if (frame.firstChild !== scan) frame.firstChild.replaceWith(scan);
-  const [width, height] = [scan.naturalWidth || 100, scan.naturalHeight || 30];
+function drawScan({ scan, turned, doubt, zoom }) {
+  const [frame, sheet] = [element("scan"), element("sheet")];
+  if (sheet.firstChild !== scan) sheet.firstChild.replaceWith(scan);
+  const [left, top, right, bottom] = zoom.part;
+  const [wide, high] = [right - left, bottom - top];
+  const [width, height] = [wide * (scan.naturalWidth || 100), high * (scan.naturalHeight || 30)];
+  place(sheet, [-left / wide, -top / high, (1 - left) / wide, (1 - top) / high]);
+  element("zoomed").hidden = zoom.whole;
   frame.style.setProperty("--ratio", width / height);
   frame.style.setProperty("--widest", `${width * MOST_MAGNIFIED}px`);
   frame.style.setProperty("--turned", `${turned}deg`);
   frame.classList.toggle("sideways", turned % 180 !== 0);
   element("doubt").hidden = !doubt;
-  if (!doubt) return;
-  const [left, top, right, bottom] = doubt;
-  element("doubt").style.inset = [top, 1 - right, 1 - bottom, left].map((part) => `${part * 100}%`).join(" ");
+  if (doubt) place(element("doubt"), doubt);
+}
+
+function place(box, [left, top, right, bottom]) {
+  box.style.inset = [top, 1 - right, 1 - bottom, left].map((part) => `${part * 100}%`).join(" ");
 }
 
 function drawReadings(desk) {
@@ -110,7 +117,7 @@ function drawFacts(line, checked) {
 
 function drawEmpty({ exhausted, skipped, job }) {
   const [heading, hint] = element("empty").children;
-  let words = ["The queue is clear", "New pieces show here as they arrive."];
+  let words = ["The queue is clear", "New pieces, and any that other keyers let go, show here by themselves."];
   if (!exhausted) words = ["Fetching pieces…", ""];
   else if (skipped.length) words = [`You skipped ${counted(skipped.length, "piece")}`, "Press Enter to go back to what still waits."];
   else if (job !== null) words = ["This job is clear", "Press J to choose another."];

@@ -1,5 +1,7 @@
 """Who gets in to the review server, and what it refuses."""
 
+import signal
+
 import psutil
 import pytest
 
@@ -129,3 +131,15 @@ def test_while_the_database_is_away_nothing_is_called_saved(
         postgres_server.start()
         assert keyer.post("/api/answer", body).status == 200
         assert floor.row(piece)[0] == "reviewed"
+
+
+def test_a_page_left_open_cannot_answer_in_the_next_keyers_name(server):
+    keyer = Keyer(server.link)
+    keyer.submit_form("/login", name="desk two")
+    assert keyer.post("/api/claim", {"desk": "d", "want": 1}).status == 403
+
+
+def test_the_server_stops_on_a_signal(server):
+    Keyer(server.link).get("/api/figures")
+    server.signal(signal.SIGTERM)
+    assert "Traceback" not in server.wait(status=130).stderr

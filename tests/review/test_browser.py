@@ -2,11 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from postsort.shared.sample import compose_code
 from tests.review.browser import GLANCE_MS, KeyingPage
 from tests.review.client import Keyer, serve
+from tests.review.floor import as_png
 from tests.support.waiting import wait_until
 
 WAITING = ("review", None, None, None)
@@ -260,3 +263,39 @@ def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, floor):
     desk.reads(".jobs", MARKUP)
     desk.reads("#bins", MARKUP)
     assert desk.page.locator("img").count() == 0
+
+
+def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
+    page, code = (
+        np.full((1600, 1130), 255, np.uint8),
+        compose_code("12345", np.random.default_rng(0)),
+    )
+    page[1200 : 1200 + code.shape[0], 700 : 700 + code.shape[1]] = code
+    [piece] = floor.waiting(floor.job(), png=as_png(page))
+    desk.sign_in(server.link).sees(piece)
+    sheet, frame = (desk.page.locator(part).bounding_box() for part in ("#sheet", "#scan"))
+    scale = sheet["height"] / 1600
+    assert scale > 1.5
+    rows, columns = np.nonzero(page < 128)
+    for ink, start, size in ((columns, "x", "width"), (rows, "y", "height")):
+        on_screen = sheet[start] + scale * ink
+        assert frame[start] < on_screen.min() < on_screen.max() < frame[start] + frame[size]
+    desk.types("z")
+    assert desk.page.locator("#sheet").bounding_box() == desk.page.locator("#scan").bounding_box()
+
+
+def test_an_enter_meant_for_the_blanks_dialog_never_confirms_the_piece_behind_it(
+    desk, server, floor
+):
+    job = floor.job()
+    [piece], [blank] = floor.waiting(job), floor.blank(job)
+    desk.sign_in(server.link).sees(piece)
+    release = hold_back(desk, "/api/blanks?*")
+    desk.types("b\n")
+    release()
+    desk.reads("dialog[open]", "Reject 1 blank page")
+    desk.types("\n")
+    desk.reads("#recent", "1 rejected")
+    assert (floor.row(piece), floor.row(blank)[0]) == (WAITING, "rejected")
+    desk.types("u")
+    wait_until(lambda: floor.row(blank) == WAITING, "the blank page to come back")
