@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from postsort.producer.ingredients import Ingredients
 from postsort.producer.options import DEFAULT_AUDIT, DEFAULT_MODEL, ReadingOptions
 from postsort.shared.names import stored_name
 from postsort.shared.store.jobs import Recipe, blob_hash
@@ -36,27 +37,19 @@ class Prepared:
         ]
 
 
-def prepare(options: ReadingOptions) -> Prepared:
-    model = options.load_model()
-    model.require_all_digits()
-    blobs = {model.hash: model.to_bytes()}
-    hashes = []
-    for table in (options.load_plan(), options.load_directory()):
-        content = None if table is None else table.to_bytes()
-        hashes.append(None if content is None else blob_hash(content))
-        if content is not None:
-            blobs[blob_hash(content)] = content
+def prepare(ingredients: Ingredients) -> Prepared:
+    options, plan, directory = ingredients.options, ingredients.plan, ingredients.directory
+    blobs = {blob_hash(content): content for content in (plan, directory) if content}
     margin = options.min_margin
+    thresholds = ingredients.thresholds if margin is None else (margin, margin)
     recipe = Recipe(
-        rules=options.rules(),
-        model=model.hash,
-        model_name=stored_name(options.model or DEFAULT_MODEL),
-        plan=hashes[0],
-        directory=hashes[1],
-        audit_share=DEFAULT_AUDIT if options.audit is None else options.audit,
-        digit_threshold=model.digit_threshold if margin is None else margin,
-        code_threshold=model.code_threshold if margin is None else margin,
-        digit_target=model.digit_target,
-        code_target=model.code_target,
+        options.rules(),
+        ingredients.model_hash,
+        stored_name(options.model or DEFAULT_MODEL),
+        blob_hash(plan) if plan else None,
+        blob_hash(directory) if directory else None,
+        DEFAULT_AUDIT if options.audit is None else options.audit,
+        *thresholds,
+        *ingredients.targets,
     )
-    return Prepared(options, recipe, blobs)
+    return Prepared(options, recipe, blobs | {ingredients.model_hash: ingredients.model})

@@ -4,8 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-
-import numpy as np
+from typing import Any
 
 _BYTES = 16
 _MOST = 4_000_000
@@ -35,18 +34,24 @@ class Stamps:
             joined += run
             if len(joined) >= _MOST * _BYTES:
                 break
-        self._sorted = np.frombuffer(joined, f"S{_BYTES}")
-        self._sorted.sort()
+        self._joined = joined
+        if joined:
+            _as_array(joined).sort()
 
     def __bool__(self) -> bool:
-        return len(self._sorted) > 0
+        return bool(self._joined)
 
     def to_bytes(self) -> bytes:
-        return self._sorted.tobytes()
+        return bytes(self._joined)
 
     def has(self, stamps: Sequence[bytes]) -> list[bool]:
         if not self:
             return [False] * len(stamps)
-        asked = np.frombuffer(b"".join(stamps), self._sorted.dtype)
-        nearest = self._sorted.take(self._sorted.searchsorted(asked), mode="clip")
-        return list((nearest == asked).tolist())
+        known, asked = _as_array(self._joined), _as_array(b"".join(stamps))
+        return list((known.take(known.searchsorted(asked), mode="clip") == asked).tolist())
+
+
+def _as_array(stamps: bytes | bytearray) -> Any:
+    import numpy as np  # Late: a folder's first submit does without it.
+
+    return np.frombuffer(stamps, f"S{_BYTES}")

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from postsort.producer.console import ProgressBar
 from postsort.producer.dispatch import Dispatch
 from postsort.producer.feed import Feed, Floor
+from postsort.producer.ingredients import Ingredients
 from postsort.producer.listing import CHUNK, Listing
-from postsort.producer.options import ReadingOptions
 from postsort.producer.recipes import Prepared, prepare
 from postsort.producer.stamps import Stamps
 from postsort.shared import settings
@@ -32,7 +32,7 @@ from postsort.shared.store.tables import jobs
 class Submission:
     path: Path
     """A folder or one file, as an absolute path."""
-    options: ReadingOptions
+    ingredients: Ingredients
     name: str | None = None
     again: bool = False
     priority: str | None = None
@@ -58,7 +58,7 @@ class Outcome:
 
 def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
     start = time.monotonic()
-    prepared = prepare(submission.options)
+    prepared = prepare(submission.ingredients)
     with closing(open_database(create=True)) as database:
         floor = Floor(database, dispatch, settings.PATIENCE_SECONDS.number())
         dispatch.attach(database)

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from postsort.producer.dispatch import Dispatch
 from postsort.producer.feed import Feed, Floor
 from postsort.producer.folder import Folder
+from postsort.producer.ingredients import load_ingredients
 from postsort.producer.listing import Listing
 from postsort.producer.moving import Mover
 from postsort.producer.options import ReadingOptions
@@ -63,7 +64,7 @@ class Watch:
     def __init__(self, root: Path, options: ReadingOptions, move_to: Path | None) -> None:
         self._root = root
         self._key = stored_name(str(root))
-        self._prepared = prepare(options)
+        self._prepared = prepare(load_ingredients(options))
         self._mover = Mover(root, move_to) if move_to else None
         self._feed: Feed | None = None
         self._spell = ExitStack()
@@ -170,7 +171,7 @@ class Watch:
         if self._day != date.today():
             self._day = date.today()
             try:
-                self._prepared = prepare(self._prepared.options)
+                self._prepared = prepare(load_ingredients(self._prepared.options))
             except UsageError as error:
                 log.warning("%s Going on with the files as they were.", error)
 

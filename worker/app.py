@@ -131,6 +131,9 @@ class Worker:
                     self._beat(rescuing)
                 trouble, rescuing = None, True
                 if not ready:
+                    # Each process then has its connection before the first batch comes.
+                    for _ in range(self._concurrency):
+                        self._broker.call_worker()
                     ready = True
                     places = {"database": self._database.name, "broker": self._broker.name}
                     log_event("ready", worker=self._name, concurrency=self._concurrency, **places)

@@ -76,13 +76,17 @@ class Sandbox(Generic[Task, Result]):
         self.close()
 
     def run(self, task: Task) -> Iterator[Result]:
-        """The results of one task, as they come. Starting another abandons it."""
+        """Start a task, and give its results as they come. Starting another abandons it."""
         if self._busy:
             self.close()
         _, pipe = self._process or self._start()
         self._busy = True
-        try:
+        with suppress(OSError):  # A process that has died shows in its results.
             pipe.send(task)
+        return self._results(pipe)
+
+    def _results(self, pipe: "Connection[Any, Any]") -> Iterator[Result]:
+        try:
             # The process times itself, but not while someone has stopped it.
             while pipe.poll(2 * settings.HANG_SECONDS.number()):
                 message = pipe.recv()

@@ -53,6 +53,7 @@ def demo(count: int, save: Path | None) -> None:
     patience = settings.PATIENCE_SECONDS.number()
     with open_dispatch(patience, needs_workers=True) as dispatch, TemporaryDirectory() as scratch:
         from postsort.producer.demo_files import write_images
+        from postsort.producer.ingredients import load_ingredients
         from postsort.producer.options import ReadingOptions
         from postsort.producer.submitting import Submission, submit_path
         from postsort.producer.summaries import echo_outcome
@@ -60,7 +61,9 @@ def demo(count: int, save: Path | None) -> None:
 
         folder = Path(scratch).resolve()
         write_images(folder, count)
-        sample = Submission(folder, ReadingOptions(), name="demo", known_as=DEMO_PATH)
+        sample = Submission(
+            folder, load_ingredients(ReadingOptions()), name="demo", known_as=DEMO_PATH
+        )
         outcome = submit_path(sample, dispatch)
     echo_outcome(outcome)
     click.echo(f"\nThe sample is {about}.\n\nTry next:")

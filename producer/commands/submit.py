@@ -38,6 +38,7 @@ def submit(
     """
     from postsort.producer.console import show_messages
     from postsort.producer.dispatch import open_dispatch
+    from postsort.producer.ingredients import loading_ahead
 
     if no_wait and not settings.BROKER_URL.text():
         raise UsageError(
@@ -45,13 +46,14 @@ def submit(
             f"{settings.BROKER_URL.name}."
         )
     show_messages()
-    with open_dispatch(settings.PATIENCE_SECONDS.number(), needs_workers=not no_wait) as dispatch:
+    patience = settings.PATIENCE_SECONDS.number()
+    with loading_ahead(options) as loaded, open_dispatch(patience, not no_wait) as dispatch:
         from postsort.producer.submitting import Submission, submit_path
         from postsort.producer.summaries import echo_outcome
 
         real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         outcome = submit_path(
-            Submission(real, options, job, again, priority, not no_wait), dispatch
+            Submission(real, loaded(), job, again, priority, not no_wait), dispatch
         )
     echo_outcome(outcome)
     if outcome.progress.counts["failed"]:

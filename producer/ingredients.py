@@ -1,0 +1,66 @@
+"""Read and check the files that reading options name."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from postsort.producer.options import ReadingOptions
+from postsort.shared.errors import PostsortError
+from postsort.worker.guards import Crashed, Sandbox
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    """Model, plan and directory in the form that travels through the database."""
+
+    options: ReadingOptions
+    model: bytes
+    model_hash: str
+    thresholds: tuple[float, float]
+    """For single digits and for codes, as are the targets."""
+    targets: tuple[float, float]
+    plan: bytes | None
+    directory: bytes | None
+
+
+def load_ingredients(options: ReadingOptions) -> Ingredients:
+    model = options.load_model()
+    model.require_all_digits()
+    plan, directory = options.load_plan(), options.load_directory()
+    return Ingredients(
+        options,
+        model.to_bytes(),
+        model.hash,
+        (model.digit_threshold, model.code_threshold),
+        (model.digit_target, model.code_target),
+        None if plan is None else plan.to_bytes(),
+        None if directory is None else directory.to_bytes(),
+    )
+
+
+@contextmanager
+def loading_ahead(options: ReadingOptions) -> Iterator[Callable[[], Ingredients]]:
+    """Load them on another core while this one imports, which is most of a small job's time."""
+
+    def load(_: None) -> Iterator[Ingredients | PostsortError]:
+        try:
+            yield load_ingredients(options)
+        except PostsortError as refusal:
+            yield refusal
+
+    def collect() -> Ingredients:
+        try:
+            loaded = next(results)
+        except Crashed as crash:
+            raise PostsortError(
+                f"The process loading the model, plan and directory {crash}."
+            ) from None
+        finally:
+            sandbox.close()
+        if isinstance(loaded, PostsortError):
+            raise loaded
+        return loaded
+
+    with Sandbox(load) as sandbox:
+        results = sandbox.run(None)
+        yield collect
