@@ -41,7 +41,6 @@ def claim() -> Json:
     with service().write() as connection:
         kept = review_queue.keep_claims(connection, desk, holding, seconds)
         pieces = review_queue.claim(connection, desk, want, seconds, job_id, skipped)
-    with service().database.read() as connection:
         shown = [_as_shown(connection, piece) for piece in pieces]
     return {"pieces": shown, "lost": sorted(set(holding) - kept)}
 

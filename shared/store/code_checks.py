@@ -1,20 +1,18 @@
 """Check a keyed code against its job's lengths, directory and plan, and find its bin."""
 
-import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 import sqlalchemy as sa
-from PIL import Image
 
 from postsort.shared.errors import UsageError
 from postsort.shared.postal.directory import Directory
 from postsort.shared.postal.plan import Plan, default_bin
 from postsort.shared.reading.rules import DEFAULT_LENGTHS, LONGEST_CODE
-from postsort.shared.store.jobs import Job, load_directory, load_job, load_plan
-from postsort.shared.store.review_queue import Piece, load_image
+from postsort.shared.store.jobs import Job, load_job
+from postsort.shared.store.review_queue import Piece
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -77,9 +75,9 @@ class CodeChecks:
         recipe = job.recipe
         return CodeCheck(
             job,
-            recipe.rules.lengths or _default_lengths(connection, piece),
-            _kept(self._directories, recipe.directory, lambda: load_directory(connection, job)),
-            _kept(self._plans, recipe.plan, lambda: load_plan(connection, job)),
+            recipe.rules.lengths or _default_lengths(piece),
+            _kept(self._directories, recipe.directory, lambda: recipe.load_directory(connection)),
+            _kept(self._plans, recipe.plan, lambda: recipe.load_plan(connection)),
         )
 
 
@@ -92,11 +90,11 @@ def _kept(kept: dict[Key, Value], key: Key, load: Callable[[], Value]) -> Value:
         return kept.setdefault(key, load())
 
 
-def _default_lengths(connection: sa.Connection, piece: Piece) -> tuple[int, ...]:
+def _default_lengths(piece: Piece) -> tuple[int, ...]:
     """On anything wider than one character, one digit is a slip of the hand."""
-    if png := load_image(connection, piece.id):
-        with Image.open(io.BytesIO(png)) as image:
-            one_character = image.width <= _WIDEST_CHARACTER * image.height
+    if piece.image_size:
+        width, height = piece.image_size
+        one_character = width <= _WIDEST_CHARACTER * height
     else:
         one_character = len(piece.guess or "") == 1
     return (1, *DEFAULT_LENGTHS) if one_character else DEFAULT_LENGTHS

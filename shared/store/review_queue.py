@@ -4,6 +4,7 @@ A piece waits from the moment that its row is written until someone decides it. 
 keying page) claims a few at a time. A claim runs out unless the desk renews it.
 """
 
+import struct
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -71,6 +72,8 @@ class Piece:
     doubt: Box | None
     blind_code: str | None
     """An audit's first answer, when it differed from the machine's; empty for unreadable."""
+    image_size: tuple[int, int] | None
+    """Width and height; None when no image is stored."""
 
     @property
     def in_audit(self) -> bool:
@@ -82,16 +85,22 @@ class Piece:
         return self.in_audit and self.blind_code is None
 
 
+# A PNG has its width and height in the eight bytes after the first sixteen.
+_IMAGE_SIZE = sa.select(sa.func.substr(piece_images.c.png, 17, 8, type_=sa.LargeBinary)).where(
+    piece_images.c.piece_id == pieces.c.id
+)
 _PIECES = sa.select(
     *pieces.c["id", "job_id", "source", "page", "status", "reason", "detail", "code", "bin"],
     *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
     *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
+    _IMAGE_SIZE.scalar_subquery().label("image_size"),
 ).outerjoin_from(pieces, review_items)
 
 
-def _piece(row: sa.Row[Any]) -> Piece:
+def _piece(row: sa.Row[*tuple[Any, ...]]) -> Piece:
     values = row._asdict()
     values["doubt"] = row.doubt and tuple(row.doubt)
+    values["image_size"] = row.image_size and struct.unpack(">II", row.image_size)
     return Piece(**values)
 
 
