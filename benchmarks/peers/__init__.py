@@ -1,0 +1,1 @@
+"""What people would use instead of postsort. Each script sorts a folder into a `results` table."""

@@ -1,0 +1,153 @@
+"""postsort and its peers on the same files, from the start of the command to committed rows.
+
+Workers and servers are already running when a clock starts, for postsort and its peer alike.
+The files were just written, so they are in the page cache. LeNet-5 has random weights, which
+cost the same time as trained ones: this compares speed, not accuracy.
+"""
+
+import sys
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+from benchmarks import inputs
+from benchmarks.bench import Bench, check_rows, parser_for, timed
+from benchmarks.peers.lenet_graph import write_lenet
+from benchmarks.sizing import sizing
+from tests.support.programs import ROOT
+from tests.support.servers import RedisServer
+
+
+class Race(Bench):
+    """Each contestant takes a folder and gives the pieces a second of one run on a new database."""
+
+    @cached_property
+    def digits(self):
+        count = self.scaled(200_000)
+        return inputs.write_digits(self.scratch / "digits", count, self.options.digits_from)
+
+    @cached_property
+    def fields(self):
+        count = self.scaled(20_000)
+        return inputs.write_fields(self.scratch / "fields", count, self.options.fields_from)
+
+    @cached_property
+    def lenet(self):
+        write_lenet(self.scratch / "lenet.onnx")
+        return self.scratch / "lenet.onnx"
+
+    def local_pool(self, folder):
+        with self.postsort() as postsort:
+            return rate(postsort, folder, "submit", folder)
+
+    def celery(self, folder, workers=2):
+        with self.cluster(workers) as (postsort, _):
+            return rate(postsort, folder, "submit", folder)
+
+    def expert_script(self, folder):
+        return self._script("lenet", folder, self.lenet)
+
+    def general_ocr(self, folder):
+        return self._script("ppocr", folder)
+
+    def decoding_alone(self, folder):
+        with self.postsort() as shell:
+            seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PYTHON)
+            return int(shell.started[-1].stdout) / seconds
+
+    def tutorial_celery(self, folder):
+        with RedisServer() as redis, self.postsort("postgres") as shell:
+            env = {"BROKER_URL": redis.url, "DATABASE_URL": shell.database_url, "MODEL": self.lenet}
+            module, python = "benchmarks.peers.tutorial", {**PYTHON, "env": env}
+            worker = ("worker", "--concurrency", 2, "--loglevel", "warning")
+            shell.start("-m", "celery", "--app", module, *worker, **python)
+            # A few images first, so that both processes are up and have loaded the model.
+            shell.run("-m", module, inputs.write_digits(shell.cwd / "few", 200), **python)
+            shell.sql("DELETE FROM results")
+            return rate(shell, folder, "-m", module, folder, **python)
+
+    def _script(self, name, folder, *more):
+        with self.postsort() as shell:
+            script = ("-m", f"benchmarks.peers.{name}", folder, shell.cwd / "postsort.db", *more)
+            return rate(shell, folder, *script, **PYTHON)
+
+    def race(self, folder, contestants, repeat=None):
+        """Run the contestants in turn, print each one's median rate, and return the medians."""
+        rounds = [
+            [run(folder) for run in contestants.values()]
+            for _ in range(repeat or self.options.repeat)
+        ]
+        medians = []
+        for label, rates in zip(contestants, zip(*rounds, strict=True), strict=True):
+            medians.append(median(rates))
+            spread = f"  ({min(rates):,.0f} to {max(rates):,.0f})" if len(rates) > 1 else ""
+            self.report(label, f"{medians[-1]:9,.0f} a second{spread}")
+        return medians
+
+    def ratio(self, label, ratio, target=None):
+        self.report(label, f"{ratio:9.2f}×", target and f"{target}×", ratio >= (target or 0))
+
+
+PYTHON = {"program": sys.executable, "cwd": ROOT}
+
+
+def rate(postsort, folder, *command, **options):
+    count = sum(1 for _ in folder.iterdir())
+    seconds = timed(postsort, *command, **options)
+    check_rows(postsort, count)
+    return count / seconds
+
+
+def digits(bench):
+    """Digits of 28×28 (200,000 at full size), against LeNet-5 and against decoding alone"""
+    contestants = {
+        "postsort: local pool, SQLite": bench.local_pool,
+        "postsort: Redis, two Celery workers, Postgres": bench.celery,
+        "expert's script: Pillow, LeNet-5, SQLite": bench.expert_script,
+        "reading and decoding alone": bench.decoding_alone,
+    }
+    local, cluster, script, ceiling = bench.race(bench.digits, contestants)
+    bench.ratio("local pool against the script", local / script, target=2)
+    bench.ratio("cluster against the script", cluster / script, target=1.3)
+    bench.report("local pool's share of decoding alone", f"{local / ceiling:9.0%}")
+
+
+def tutorial(bench):
+    """Digits (5,000 at full size), against Celery with a task and an ORM commit an image"""
+    few = inputs.write_digits(bench.scratch / "few", bench.scaled(5000), bench.options.digits_from)
+    contestants = {
+        "postsort: Redis, two Celery workers, Postgres": bench.celery,
+        "tutorial: the same servers, two processes": bench.tutorial_celery,
+    }
+    ours, theirs = bench.race(few, contestants)
+    bench.ratio("cluster against the tutorial", ours / theirs, target=20)
+
+
+def fields(bench):
+    """Five-digit fields (20,000 at full size), against PP-OCRv6, which runs once"""
+    [ours] = bench.race(bench.fields, {"postsort: local pool, SQLite": bench.local_pool})
+    peer = {"PP-OCRv6 recognition, two processes": bench.general_ocr}
+    [theirs] = bench.race(bench.fields, peer, repeat=1)
+    bench.ratio("local pool against PP-OCRv6", ours / theirs, target=10)
+
+
+def scaling(bench):
+    """One Celery worker against two, on the same cores as the producer and the servers"""
+    for folder in (bench.digits, bench.fields):
+        contestants = {
+            f"{folder.name}, one worker": lambda folder: bench.celery(folder, workers=1),
+            f"{folder.name}, two workers": bench.celery,
+        }
+        one, two = bench.race(folder, contestants, repeat=1)
+        bench.ratio(f"{folder.name}, two against one", two / one)
+
+
+PARTS = {part.__name__: part for part in (digits, tutorial, fields, scaling, sizing)}
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__, PARTS)
+    parser.add_argument("--repeat", type=int, default=3, help="runs to take the median of")
+    for kind in ("digits", "fields"):
+        text = f"copy the {kind} from this folder, not from the bundled sample"
+        parser.add_argument(f"--{kind}-from", type=Path, metavar="FOLDER", help=text)
+    Race(parser.parse_args()).run(PARTS)
