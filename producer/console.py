@@ -1,6 +1,7 @@
 """Messages and the progress bar, both on standard error."""
 
 import logging
+import shutil
 import sys
 from typing import Any
 
@@ -43,7 +44,9 @@ class ProgressBar:
                 mininterval=0.2 if sys.stderr.isatty() else _LOG_SECONDS,
                 miniters=0,
                 smoothing=0.05,
-                dynamic_ncols=True,
+                # Given, since tqdm draws nothing on a terminal that reports no size.
+                ncols=(size := shutil.get_terminal_size()).columns - 1,
+                nrows=size.lines,
             )
         if _messages.bar is not None:
             _messages.bar.total = max(total, done)

@@ -103,25 +103,24 @@ class Feed:
         """Put these files into batches, leaving out the pages that already have their row."""
         share = math.ceil(len(names) / _BATCHES_A_PROCESS / self._floor.dispatch.width)
         most = min(max(share, _FEWEST_PIECES), BATCH_PIECES)
-        later = max(0, self.expected - len(names))
+        self.expected = max(self.expected, len(names))
         scans: list[Scan] = []
         stamps: list[bytes] = []
         weight = 0
-        load = self.folder.load
-        for number, name in enumerate(names, 1):
-            stamp, pages = load(name)
+        for name in names:
+            stamp, pages = self.folder.load(name)
             for scan in pages:
-                size = len(scan[3]) if scan[1] == 1 else max(len(scan[3]), _PAGE_WEIGHT)
-                full = scan[1] == 1 and len(scans) >= most
-                if scans and (full or weight + size > BATCH_BYTES):
-                    self.expected = later + len(names) - number + 1
+                if weight >= BATCH_BYTES:
                     self._send_new(scans, stamps)
                     scans, stamps, weight = [], [], 0
                 scans.append(scan)
-                weight += size
+                weight += len(scan[3]) if scan[1] == 1 else max(len(scan[3]), _PAGE_WEIGHT)
             # It goes with the file's last page: until then the file is not known.
             stamps.append(stamp)
-        self.expected = later
+            self.expected -= 1
+            if len(scans) >= most or weight >= BATCH_BYTES:
+                self._send_new(scans, stamps)
+                scans, stamps, weight = [], [], 0
         self._send_new(scans, stamps)
 
     def mark_listed(self, listed: bool = True) -> None:

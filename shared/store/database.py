@@ -62,6 +62,8 @@ class Database:
         else:
             self.name = settings.public_url(url)
             arguments = {k: v for k, v in _POSTGRES_DEFAULTS.items() if k not in address.query}
+            # A prepared plan outlasts the table sizes that it was made for.
+            arguments["prepare_threshold"] = None
         self.engine = sa.create_engine(
             address,
             connect_args=arguments,

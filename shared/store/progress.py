@@ -63,8 +63,8 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
     counts: defaultdict[int, dict[str, int]] = defaultdict(lambda: dict.fromkeys(STATUSES, 0))
     for job, status, count in connection.execute(
         sa.select(pieces.c.job_id, pieces.c.status, sa.func.count())
-        .where(chosen(pieces.c.job_id))
-        .group_by(pieces.c.job_id, pieces.c.status)
+        .where(chosen(pieces.c.job_id), pieces.c.status.in_(STATUSES))
+        .group_by(pieces.c.status, pieces.c.job_id)
     ):
         counts[job][status] = count
 

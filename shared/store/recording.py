@@ -31,6 +31,12 @@ Identity = tuple[str, int, int]
 _FEW_FAILURES = 500
 _NAMES_A_QUERY = 5000
 _CONFLICT_TRIES = 5
+# A worker that is cut off must not keep its batch locked. And a plan that Postgres made while
+# `pieces` was small outlives that by a minute, so none may scan the table.
+_POSTGRES_SETTINGS = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '15s', true), "
+    "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+)
 
 
 class Held(NamedTuple):
@@ -58,10 +64,7 @@ def record_batch(
         try:
             with database.write() as connection:
                 if not database.file:
-                    # A worker that is cut off here must not keep the batch locked.
-                    connection.exec_driver_sql(
-                        "SET LOCAL idle_in_transaction_session_timeout = '15s'"
-                    )
+                    connection.exec_driver_sql(_POSTGRES_SETTINGS)
                 if not ledger.mark_done(connection, batch_id):
                     return False
                 # Nearly every batch is all new, so it is compared only when there is a sign.
@@ -83,10 +86,17 @@ def known_pieces(
     connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
 ) -> dict[tuple[str, int], list[Known]]:
     """The rows that these sources have in these jobs, by source and page."""
-    failure = sa.case((pieces.c.status == "failed", pieces.c.reason))
-    query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure).where(
-        pieces.c.job_id.in_(job_ids), pieces.c.source.in_(sa.bindparam("sources", expanding=True))
-    )
+    failure = sa.case((pieces.c.status == "failed", pieces.c.reason)).label("failure")
+    query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure)
+    query = query.where(pieces.c.job_id.in_(job_ids))
+    if connection.dialect.name == "sqlite":
+        query = query.where(pieces.c.source.in_(sa.bindparam("sources", expanding=True)))
+    else:
+        # One look-up a name. Its statistics never know of the newest job, so Postgres would
+        # rather read all of that job, for every batch.
+        name = sa.func.unnest(sa.bindparam("sources", type_=sa.ARRAY(sa.Text))).alias("name")
+        rows = query.where(pieces.c.source == name.column).offset(0).correlate(name).lateral()
+        query = sa.select(rows).select_from(name.join(rows, sa.true()))
     known = defaultdict(list)
     ordered = sorted(set(sources))
     for start in range(0, len(ordered), _NAMES_A_QUERY):

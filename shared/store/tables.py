@@ -126,7 +126,8 @@ pieces = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("updated_at", Moment, nullable=False),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
-    sa.Index("pieces_by_status", "job_id", "status"),
+    # Status first, or Postgres would scan a whole new job through it to find one source.
+    sa.Index("pieces_by_status", "status", "job_id"),
     sqlite_autoincrement=True,
 )
 

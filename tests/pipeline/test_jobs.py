@@ -73,6 +73,13 @@ def test_a_cancelled_job_leaves_redis_and_resumes_by_the_command_that_status_nam
     assert [row["source"] for row in rows if row["status"] == "failed"] == ["digit-000003.png"]
 
 
+def test_an_unfinished_job_takes_no_other_folder(postsort, broker_url, mail, tmp_path):
+    postsort.run("submit", mail, "--job", "a", "--no-wait", env={"POSTSORT_BROKER_URL": broker_url})
+    write_digits(tmp_path / "other", 1)
+    assert str(mail) in postsort.run("submit", "other", "--job", "a", status=2).stderr
+    assert postsort.rows() == []
+
+
 def test_delete_asks_removes_only_its_job_and_frees_no_id(local, tmp_path):
     for name in ("kept", "gone"):
         write_blanks(tmp_path / name, 2)

@@ -74,7 +74,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pieces_pk"),
         sqlite_autoincrement=True,
     )
-    op.create_index("pieces_by_status", "pieces", ["job_id", "status"])
+    op.create_index("pieces_by_status", "pieces", ["status", "job_id"])
     op.create_index("pieces_once", "pieces", ["job_id", "source", "page", "digest"], unique=True)
     op.create_table(
         "secrets",
