@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from postsort.shared.training.trained import Trained
 
 
-class _Share(click.ParamType):
+class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
     """A fraction between 0 and 1, or a percentage with its sign."""
 
     name = "share"

@@ -117,8 +117,8 @@ def is_meant_as_code(cell: str) -> bool:
 
 def is_note(row: Row) -> bool:
     """Whether a row among the data is a heading or a total, and so holds no entry."""
-    first = next(filter(None, row.cells))
-    if is_meant_as_code(first):
+    first = row.cells[0]
+    if not first or is_meant_as_code(first):
         return False
     return row.filled == 1 or re.fullmatch(r"(grand |sub)?totals?:?", first.lower()) is not None
 

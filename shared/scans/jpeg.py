@@ -25,13 +25,14 @@ _HALVED_FROM_PIXELS = 16_000_000
 _JFIF, _EXIF, _START_OF_SCAN = 0xE0, 0xE1, 0xDA
 _START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _segment_head = struct.Struct(">BBH").unpack_from
-_frame = struct.Struct(">5xHH").unpack_from
+_frame = struct.Struct(">5xHHB").unpack_from
 _density = struct.Struct(">11xBHH").unpack_from
 
 
 class _Header(NamedTuple):
     width: int
     height: int
+    channels: int
     across: int
     down: int
     dpi: float
@@ -55,6 +56,12 @@ def check_jpeg(data: bytes) -> None:
     _decode(data, _read_header(data), shrink=8)
 
 
+def stored_grey(data: bytes) -> Grey | None:
+    """A PDF's JPEG as it is stored, whatever its EXIF says; None if the PDF must explain it."""
+    header = _read_header(data)
+    return _decode(data, header, shrink=1) if header.channels in (1, 3) else None
+
+
 def _decode(data: bytes, header: _Header, shrink: int) -> Grey | None:
     """None for a JPEG that is unusual, but has lost nothing that libjpeg could see."""
     try:
@@ -69,7 +76,7 @@ def _decode(data: bytes, header: _Header, shrink: int) -> Grey | None:
 
 
 def _read_header(data: bytes) -> _Header:
-    width = height = unit = across = down = 0
+    width = height = channels = unit = across = down = 0
     exif = None
     start = 2
     try:
@@ -81,7 +88,7 @@ def _read_header(data: bytes) -> _Header:
             if marker == _START_OF_SCAN:
                 break
             if marker in _START_OF_FRAME:
-                height, width = _frame(data, start)
+                height, width, channels = _frame(data, start)
             elif marker == _JFIF and data.startswith(b"JFIF\0", start + 4):
                 unit, across, down = _density(data, start)
             elif marker == _EXIF and data.startswith(b"Exif\0", start + 4):
@@ -91,4 +98,4 @@ def _read_header(data: bytes) -> _Header:
         raise cut_short("JPEG") from None
     check_pixels(width, height)
     dpi = min(across, down) * {1: 1, 2: 2.54}.get(unit, 0)
-    return _Header(width, height, across, down, dpi, exif)
+    return _Header(width, height, channels, across, down, dpi, exif)

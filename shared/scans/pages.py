@@ -33,7 +33,7 @@ def split_pages(file: BinaryIO) -> Iterator[Page]:
         check_file_bytes(size)
         file.seek(0)
         if format_of(file.read(HEAD_BYTES)) == "PDF":
-            # Loading PDFium takes time that a folder without PDFs should not pay.
+            # Loading pikepdf takes time that a folder without PDFs should not pay.
             from postsort.shared.scans.pdf_pages import split_pdf
 
             pages = split_pdf(file, size)

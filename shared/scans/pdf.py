@@ -1,6 +1,7 @@
 """Render a PDF of one page at the resolution that it was scanned at."""
 
 import math
+import re
 import zlib
 from contextlib import closing
 
@@ -10,10 +11,11 @@ import pypdfium2.raw as pdfium_c
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import cut_short, damaged
-from postsort.shared.scans.jpeg import check_jpeg
+from postsort.shared.scans.geometry import square_pixels
+from postsort.shared.scans.jpeg import check_jpeg, stored_grey
 from postsort.shared.scans.limits import MEBIBYTE, check_pixels
-from postsort.shared.scans.pdf_documents import open_pdf, visible_objects
 
+_OVERLAYS = re.compile(rb"/(?:SMask|Mask|Annots)\b")
 _POINTS_AN_INCH = 72
 _DRAWING_DPI = 200
 """For a page of text and lines, which has no resolution of its own."""
@@ -23,21 +25,43 @@ _PIXELS_TO_SPARE = 36_000_000
 
 def decode_pdf(data: bytes) -> Grey:
     """The first page as a viewer shows it, turned by its /Rotate."""
-    with closing(open_pdf(data)) as document:
-        try:
+    try:
+        with closing(pdfium.PdfDocument(data)) as document:
             page = document[0]
-            shown = visible_objects(page)
+            shown = list(filter(_is_visible, page.get_objects()))
             images = [each for each in shown if isinstance(each, pdfium.PdfImage)]
+            alone = len(shown) == len(images) == 1 and not _OVERLAYS.search(data)
+            if alone and (grey := _whole_page_jpeg(page, images[0])) is not None:
+                return grey
             for image in images:
                 _check_image(image)
             grey = _render(page, *_size(page, images, drawn=len(images) < len(shown)))
             if grey.min() == grey.max():
                 # An image that PDFium cannot decode is left out without a word.
                 for image in images:
-                    image.get_bitmap().close()
-        except pdfium.PdfiumError:
-            raise damaged("PDF page", "its image does not decode") from None
+                    image.get_bitmap()
+    except (pdfium.PdfiumError, UnicodeError):
+        raise damaged("PDF page", "it does not render") from None
     return grey
+
+
+def _is_visible(each: pdfium.PdfObject) -> bool:
+    """Images, paths and text are, but not the text that OCR lays over a scan."""
+    hidden = pdfium_c.FPDFTextObj_GetTextRenderMode(each) == pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE
+    return not (hidden or each.type == pdfium_c.FPDF_PAGEOBJ_FORM)
+
+
+def _whole_page_jpeg(page: pdfium.PdfPage, image: pdfium.PdfImage) -> Grey | None:
+    """Most scanners' pages are one JPEG from edge to edge, and need no rendering."""
+    matrix = image.get_matrix()
+    upright = matrix.a > 0 and matrix.d > 0 and matrix.b == matrix.c == 0 and not image.level
+    fills_page = np.allclose(image.get_bounds(), page.get_bbox(), atol=0.5)
+    if not (upright and fills_page and image.get_filters() == ["DCTDecode"]):
+        return None
+    if (grey := stored_grey(bytes(image.get_data()))) is None:
+        return None
+    grey = square_pixels(grey, grey.shape[1] / matrix.a, grey.shape[0] / matrix.d)
+    return np.ascontiguousarray(np.rot90(grey, -page.get_rotation() // 90))
 
 
 def _check_image(image: pdfium.PdfImage) -> None:

@@ -1,103 +1,135 @@
 """Copy each page of a PDF into a PDF of its own, its images still compressed."""
 
 import io
+import warnings
 from collections.abc import Iterator
-from contextlib import closing
-from typing import BinaryIO
+from itertools import islice
+from typing import Any, BinaryIO
 
-import pypdfium2 as pdfium
-import pypdfium2.raw as pdfium_c
+import pikepdf
 
 from postsort.shared.scans.failures import ScanError, cut_short, damaged
-from postsort.shared.scans.limits import MEBIBYTE, check_page_bytes, check_pages
+from postsort.shared.scans.limits import MAX_PAGES, check_page_bytes, check_pages
 from postsort.shared.scans.payloads import Page, digest_of
-from postsort.shared.scans.pdf_documents import open_pdf, visible_objects
 
-_BYTES_BEFORE_REOPENING = 48 * MEBIBYTE
-"""PDFium keeps every stream that it has read until the document is closed."""
-_SPARE_BYTES = 32 * 1024
-"""What a page may take beyond its images before it is suspected of carrying other pages'."""
+_INHERITED = ("/Resources", "/MediaBox", "/CropBox", "/Rotate")
+_OWN = ("/Contents", "/Annots", "/Group", "/UserUnit")
+_DEEPEST_FORM = 8
 _TAIL_BYTES = 4096
+_BROKEN = (pikepdf.PdfError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+"""What pikepdf raises where an object is missing or of the wrong type."""
+
+Entries = dict[str, Any]
 
 
 def split_pdf(file: BinaryIO, size: int) -> Iterator[Page]:
     """Each page in turn. Raises ScanError where the rest of the file cannot be reached."""
-    splitter = _Splitter(file)
-    try:
-        check_pages(splitter.count)
-        for index in range(splitter.count):
-            yield splitter.page(index)
-    finally:
-        splitter.close()
-    # PDFium opens a file whose appended pages are cut off as if they had never been added.
     file.seek(max(0, size - _TAIL_BYTES))
-    _, mark, rest = file.read().rpartition(b"%%EOF")
-    if not mark or b" obj" in rest:
+    _, end_mark, rest = file.read().rpartition(b"%%EOF")
+    file.seek(0)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pdf = pikepdf.open(file, inherit_page_attributes=False)
+        with pdf:
+            check_pages(int(pdf.Root.Pages.get("/Count", 0)))
+            pages = list(islice(_list_pages(pdf), MAX_PAGES + 1))
+            check_pages(len(pages))
+            for number, entries in enumerate(pages, 1):
+                yield _page(pdf, entries, number)
+    except pikepdf.PasswordError:
+        raise ScanError("unsupported", "the PDF is locked with a password") from None
+    except _BROKEN:
+        raise damaged("PDF", "it is cut short or has no list of pages") from None
+    # A file whose appended pages are cut off opens as if they had never been added.
+    if not end_mark or b" obj" in rest:
         raise cut_short("PDF")
 
 
-class _Splitter:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._document = open_pdf(file)
-        self._bytes_read = 0
-        self._shares_images = False
-        self.count = len(self._document)
-
-    def close(self) -> None:
-        self._document.close()
-
-    def page(self, index: int) -> Page:
-        if self._bytes_read > _BYTES_BEFORE_REOPENING:
-            self._document.close()
-            self._document, self._bytes_read = open_pdf(self._file), 0
-        try:
-            with closing(self._document[index]) as page:
-                shown = visible_objects(page)
-                images = [each for each in shown if isinstance(each, pdfium.PdfImage)]
-                stored = sum(pdfium_c.FPDFImageObj_GetImageDataRaw(i, None, 0) for i in images)
-                self._bytes_read += stored
-                check_page_bytes(stored)
-                digest = digest_of(_content(page, shown))
-                return Page(index + 1, self._copy(page, index, stored), digest)
-        except pdfium.PdfiumError:
-            return Page.failed(index + 1, damaged("PDF page", "it does not load"))
-        except ScanError as error:
-            return Page.failed(index + 1, error)
-
-    def _copy(self, page: pdfium.PdfPage, index: int, image_bytes: int) -> bytes:
-        """Some writers list every image on every page, and a plain copy takes them all along."""
-        if not self._shares_images:
-            data = self._export(index)
-            if len(data) <= 2 * image_bytes + _SPARE_BYTES or not image_bytes:
-                return data
-        _drop_unused_resources(page)
-        pruned = self._export(index)
-        self._shares_images = self._shares_images or 2 * len(pruned) < len(data)
-        return pruned if self._shares_images else data
-
-    def _export(self, index: int) -> bytes:
-        with closing(pdfium.PdfDocument.new()) as single:
-            single.import_pages(self._document, [index])
-            single.save(buffer := io.BytesIO())
-        return buffer.getvalue()
+def _list_pages(pdf: pikepdf.Pdf) -> Iterator[Entries | None]:
+    """What each page is drawn from; None for a broken one, which `pdf.pages` would leave out."""
+    waiting: list[tuple[Any, Entries]] = [(pdf.Root.Pages, {})]
+    seen = set()
+    while waiting:
+        node, inherited = waiting.pop()
+        if not isinstance(node, pikepdf.Dictionary) or node.objgen in seen:
+            yield None
+            continue
+        entries = inherited | {key: node[key] for key in _INHERITED if key in node}
+        if "/Kids" not in node:
+            yield entries | {key: node[key] for key in _OWN if key in node}
+            continue
+        if node.is_indirect:
+            seen.add(node.objgen)
+        waiting += [(kid, entries) for kid in node.Kids][::-1]
 
 
-def _drop_unused_resources(page: pdfium.PdfPage) -> None:
-    """PDFium does this when it rewrites a page, and rewrites only one that was touched."""
-    for shown in page.get_objects(max_depth=1):
-        shown.transform(pdfium.PdfMatrix())
-    page.gen_content()
+def _page(pdf: pikepdf.Pdf, entries: Entries | None, number: int) -> Page:
+    try:
+        if entries is None:
+            raise damaged("PDF page", "it is missing")
+        page = pdf.make_indirect(pikepdf.Dictionary(entries))
+        with warnings.catch_warnings(action="ignore"):
+            images = list(_keep_what_is_drawn(page, _content(pdf, page), page.get("/Resources")))
+            check_page_bytes(sum(int(image.get("/Length", 0)) for image in images))
+            return Page(number, _copy(page), digest_of(_shown(pdf, page, images)))
+    except ScanError as error:
+        return Page.failed(number, error)
+    except _BROKEN:
+        return Page.failed(number, damaged("PDF page", "it does not load"))
 
 
-def _content(page: pdfium.PdfPage, shown: list[pdfium.PdfObject]) -> Iterator[bytes | memoryview]:
-    """What the page shows, free of the object numbers and dates that a rewrite changes."""
-    yield b"%d %d " % (page.get_rotation(), pdfium_c.FPDFPage_GetAnnotCount(page))
-    for each in shown:
-        if isinstance(each, pdfium.PdfImage):
-            yield memoryview(each.get_data())
+def _content(pdf: pikepdf.Pdf, page: Any) -> pikepdf.Stream:
+    """The page's instructions as one stream."""
+    contents = page.get("/Contents", [])
+    if isinstance(contents, pikepdf.Stream):
+        return contents
+    return pdf.make_stream(b"\n".join(part.read_bytes() for part in contents))
+
+
+def _keep_what_is_drawn(owner: Any, content: Any, resources: Any, depth: int = 0) -> Iterator[Any]:
+    """The images of a page or form, once its resources list no others.
+
+    Some writers list every image on every page, and a plain copy would take them all along.
+    """
+    kept = {name: resources[name] for name in resources or ()}
+    listed, drawn = kept.pop("/XObject", {}), {}
+    for instruction in pikepdf.parse_content_stream(content, "Do"):
+        name = str(instruction.operands[0])
+        if name in drawn:
+            continue
+        drawn[name] = each = listed.get(name)
+        if not isinstance(each, pikepdf.Stream) or depth > _DEEPEST_FORM:
+            raise damaged("PDF page", "its image is missing")
+        if each.get("/Subtype") == "/Form":
+            yield from _keep_what_is_drawn(each, each, each.get("/Resources", resources), depth + 1)
         else:
-            yield b"%.1f %.1f %.1f %.1f " % each.get_bounds()
-    if any(each.type == pdfium_c.FPDF_PAGEOBJ_TEXT for each in shown):
-        with closing(page.get_textpage()) as text:
-            yield text.get_text_range().encode(errors="replace")
+            yield each
+            if isinstance(mask := each.get("/SMask"), pikepdf.Stream):
+                yield mask
+    owner.Resources = pikepdf.Dictionary(kept | {"/XObject": pikepdf.Dictionary(drawn)})
+
+
+def _copy(page: Any) -> bytes:
+    with pikepdf.new() as single:
+        copy = single.copy_foreign(page)
+        copy.Type, copy.Parent = pikepdf.Name.Page, single.Root.Pages
+        single.Root.Pages.Kids, single.Root.Pages.Count = [copy], 1
+        single.save(
+            buffer := io.BytesIO(),
+            compress_streams=False,
+            stream_decode_level=pikepdf.StreamDecodeLevel.none,
+            fix_metadata_version=False,
+            static_id=True,
+        )
+    return buffer.getvalue()
+
+
+def _shown(pdf: pikepdf.Pdf, page: Any, images: list[Any]) -> Iterator[bytes]:
+    """What the page shows, free of the names, numbers and dates that a rewrite changes."""
+    yield b"%d %d " % (int(page.get("/Rotate", 0)) % 360, len(page.get("/Annots", ())))
+    yield from (image.read_raw_bytes() for image in images)
+    forms = (each for each in page.Resources.XObject.values() if each.get("/Subtype") == "/Form")
+    for content in (_content(pdf, page), *forms):
+        # Tools place a scan in many ways, so beside one only text and curves count.
+        marks = pikepdf.parse_content_stream(content, "Tj TJ c l BI ID EI" if images else "")
+        yield pikepdf.unparse_content_stream(marks)

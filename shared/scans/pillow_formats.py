@@ -5,16 +5,20 @@ import warnings
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import ScanError, animated, damaged
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
+from postsort.shared.scans.libtiff import refusing_garbled_strips
 from postsort.shared.scans.limits import check_pixels, too_many_pixels
 from postsort.shared.scans.tones import eight_bits, flatten, grey_of_bgr
 
 _PLUGINS = {"PNM": "PPM", "WebP": "WEBP"}
 _SIDEWAYS = (5, 6, 7, 8)
+
+# Pillow knows 16-bit grey with white as 0 only in the other byte order.
+TiffImagePlugin.OPEN_INFO.setdefault((b"MM", 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 
 def decode_with_pillow(data: bytes, format_name: str) -> Grey:
@@ -26,7 +30,10 @@ def decode_with_pillow(data: bytes, format_name: str) -> Grey:
         ):
             check_pixels(*image.size)
             if isinstance(image, TiffImagePlugin.TiffImageFile):
-                return _tiff_page(image, data)
+                with refusing_garbled_strips():
+                    return _tiff_page(image, data)
+            if format_name == "PNM" and _is_deep_pnm(image):
+                return _deep_page(image, data)
             if format_name != "JPEG" and getattr(image, "is_animated", False):
                 raise animated(format_name)
             page = square_pixels(grey_of_image(image), *image.info.get("dpi", (1, 1)))
@@ -35,8 +42,8 @@ def decode_with_pillow(data: bytes, format_name: str) -> Grey:
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels("too many") from None
-    except Image.UnidentifiedImageError:
-        raise damaged(format_name, "its header makes no sense") from None
+    except UnidentifiedImageError:
+        raise damaged(format_name, "its header is garbled, or of a kind that is not read") from None
     except Exception as error:  # Pillow's plugins raise whatever their parsers trip on.
         raise damaged(format_name, error) from None
 
@@ -72,9 +79,18 @@ def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
         across = down
     if tags.get(ExifTags.Base.Orientation) in _SIDEWAYS:
         across, down = down, across
-    samples = None
-    if image.mode in ("RGB", "RGBA") and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
-        # Pillow keeps only the high byte of deep colour: 2 bits of a 10-bit scan.
-        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    page = grey_of_image(image) if samples is None else grey_of_bgr(samples)
-    return square_pixels(page, across, down)
+    deep = image.mode in ("RGB", "RGBA") and 16 in tags.get(ExifTags.Base.BitsPerSample, ())
+    if deep and tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
+        raise ScanError("unsupported", "16-bit colour is not read from separate TIFF planes")
+    return square_pixels(_deep_page(image, data) if deep else grey_of_image(image), across, down)
+
+
+def _is_deep_pnm(image: ImageFile.ImageFile) -> bool:
+    decoder, _, _, arguments = image.tile[0]
+    return decoder == "ppm" and isinstance(arguments, tuple) and arguments[1] > 255
+
+
+def _deep_page(image: Image.Image, data: bytes) -> Grey:
+    """Pillow keeps only the high byte of deep colour, which is 2 bits of a 10-bit scan."""
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    return grey_of_image(image) if samples is None else grey_of_bgr(samples)
