@@ -24,7 +24,7 @@ _CODE_NAMES = (
 _PLACE_NAME = re.compile(r"\b(place|city|town|locality|ort|commune|name)\b")
 _STATE_NAME = re.compile(r"^(state|province|region)\b")
 _GEONAMES_CODE, _GEONAMES_PLACE, _GEONAMES_STATE = 1, 2, 4
-_GEONAMES_COLUMNS = 10
+_GEONAMES_LATITUDE = 9
 _GROUPED_DIGITS = re.compile(r"\d+[ -]\d+( CEDEX.*)?|\d+ (CEDEX|SP|AIR|CITYSSIMO).*", re.ASCII)
 _ROWS_SAMPLED = 2000
 _MOST_TITLE_ROWS = 4
@@ -36,7 +36,7 @@ def read_places(path: Path, lengths: Collection[int] | None) -> dict[str, str]:
     allowed = listed_lengths(lengths)
     column = _find_code_column(path, rows, allowed)
     header, rows = _split_header(rows, column)
-    place_columns = _find_place_columns(header, rows[0], column)
+    place_columns = _find_place_columns(header, rows, column)
     places: dict[str, str] = {}
     for row in rows:
         code = _code_in(row.cell(column))
@@ -61,8 +61,12 @@ def _code_in(cell: str) -> str:
     return cell
 
 
-def _is_geonames(row: Row) -> bool:
-    return len(row.cells) >= _GEONAMES_COLUMNS and bool(re.fullmatch("[A-Z]{2}", row.cells[0]))
+def _is_geonames(rows: list[Row]) -> bool:
+    """A country, a code, names, and in the tenth column a latitude."""
+    row = rows[len(rows) // 2]
+    return row.cells[0].isalpha() and bool(
+        re.fullmatch(r"-?\d+[.,]\d+", row.cell(_GEONAMES_LATITUDE))
+    )
 
 
 def _find_code_column(path: Path, rows: list[Row], allowed: frozenset[int]) -> int:
@@ -75,8 +79,6 @@ def _find_code_column(path: Path, rows: list[Row], allowed: frozenset[int]) -> i
                 numbers.setdefault(column, []).append(code)
     if not numbers:
         raise UsageError(f"{path} lists no codes. Give one a line, or a CSV column of them.")
-    if _GEONAMES_CODE in numbers and _is_geonames(rows[0]):
-        return _GEONAMES_CODE
     fits = {
         column: sum(len(code) in allowed for code in codes) for column, codes in numbers.items()
     }
@@ -85,6 +87,8 @@ def _find_code_column(path: Path, rows: list[Row], allowed: frozenset[int]) -> i
     for name in _CODE_NAMES if header else ():
         if named := [c for c in fits if header and name.search(heading(header.cell(c)))]:
             return max(named, key=fits.__getitem__)
+    if _GEONAMES_CODE in numbers and _is_geonames(rows):
+        return _GEONAMES_CODE
     best, *others = sorted(fits, key=lambda column: -fits[column])
     if others and 2 * fits[others[0]] > fits[best]:
         raise UsageError(
@@ -109,8 +113,8 @@ def _names_codes(cell: str) -> bool:
     return any(name.search(heading(cell)) for name in _CODE_NAMES)
 
 
-def _find_place_columns(header: Row | None, first: Row, code_column: int) -> list[int]:
-    if code_column == _GEONAMES_CODE and header is None and _is_geonames(first):
+def _find_place_columns(header: Row | None, rows: list[Row], code_column: int) -> list[int]:
+    if code_column == _GEONAMES_CODE and _is_geonames(rows):
         return [_GEONAMES_PLACE, _GEONAMES_STATE]
     names = [heading(cell) for cell in header.cells] if header else []
     states = [column for column, name in enumerate(names) if _STATE_NAME.search(name)]
@@ -120,7 +124,7 @@ def _find_place_columns(header: Row | None, first: Row, code_column: int) -> lis
         if _PLACE_NAME.search(name) and column not in (code_column, *states)
     ] or [
         column
-        for column, cell in enumerate(first.cells)
+        for column, cell in enumerate(rows[0].cells)
         if column > code_column and column not in states and not is_meant_as_code(cell)
     ]
     return places[:1] + states[:1]

@@ -1,6 +1,7 @@
 """Read a plan's entries from its CSV file."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from postsort.shared.reading.rules import LONGEST_CODE
 
 _END = rf"(\d{{5}}-\d{{4}}(?!\d)|\d{{1,{LONGEST_CODE}}})(\*?)"
 _ITEM = re.compile(rf"{_END}(?:-{_END})?", re.ASCII)
+_CODES_HEADING = re.compile(r"zip|post ?(al|code)|plz|prefix|range|^codes?$")
+_RANGE_END_HEADING = re.compile(r"\b(to|end|last|through|thru|high|max|bis)$|^(to|end|last)\b")
 _HOLTSVILLE = {"501", "544"}
 _PUERTO_RICO = range(601, 989)
 """With Holtsville's two, the ZIP codes that look like prefixes once their zeros are gone."""
@@ -34,6 +37,8 @@ def read_entries(
     if not rows:
         raise UsageError(f"{path} holds no plan: each row needs codes, then their bin.")
     column = _find_bin_column(path, header, rows, bin_column)
+    if header:
+        _check_code_columns(path, header, rows[0], column)
     width = len(header.cells) if header else max(column + 1, len(rows[0].cells))
     entries: list[Entry] = []
     bare_prefixes: list[Entry] = []
@@ -45,8 +50,10 @@ def read_entries(
                 f"the row has {len(row.cells)} cells, not {width}. "
                 'Put a cell that holds commas in quotation marks, as in "035-037, 050-053".',
             )
-        found = list(_parse_cell(path, row, row.cell(column)))
-        if not row.cell(column):
+        # Names that look the same are one bin.
+        bin_name = unicodedata.normalize("NFC", " ".join(row.cell(column).split()))
+        found = list(_parse_cell(path, row, bin_name))
+        if not bin_name:
             raise fault(path, row.line, f"{row.cells[0]} has no bin.")
         entries += found
         if "*" not in row.cells[0]:
@@ -78,7 +85,7 @@ def _find_bin_column(path: Path, header: Row | None, rows: list[Row], name: str 
     if header and len(matches) > 1:
         raise fault(path, header.line, f"{len(matches)} columns are named {name or 'bin'!r}.")
     if header and matches == [0]:
-        raise fault(path, header.line, "the first column must hold the codes, not the bin.")
+        raise fault(path, header.line, "the codes must be in the first column, before the bin.")
     if matches:
         return matches[0]
     width = len(names or rows[0].cells)
@@ -91,6 +98,21 @@ def _find_bin_column(path: Path, header: Row | None, rows: list[Row], name: str 
         f"{path} has no column named {name or 'bin'!r}. "
         f"Say which holds the bin with --bin-column: {choices}."
     )
+
+
+def _check_code_columns(path: Path, header: Row, first: Row, bin_column: int) -> None:
+    """Refuse a plan whose header says that its codes are not all in the first column."""
+    for column, name in enumerate(header.cells):
+        if column in (0, bin_column) or not is_digits(first.cell(column)):
+            continue
+        if _RANGE_END_HEADING.search(heading(name)):
+            problem = f"{name!r} ends a range. Write a range in the first column, as 035-037."
+            raise fault(path, header.line, problem)
+        if _CODES_HEADING.search(heading(name)) and not _CODES_HEADING.search(
+            heading(header.cells[0])
+        ):
+            problem = f"the codes must be in the first column, but {name!r} is column {column + 1}."
+            raise fault(path, header.line, problem)
 
 
 def _parse_cell(path: Path, row: Row, bin_name: str) -> Iterator[Entry]:

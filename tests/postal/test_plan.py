@@ -112,6 +112,19 @@ def test_a_fault_is_refused_with_its_line(load, rows, message):
         load("code,bin\n" + rows)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("centre id,bin,zip3\n117,A,005", "line 1: the codes must be in the first column"),
+        ("bin,codes\n117,005", "line 1: the codes must be in the first column"),
+        ("from,to,bin\n035,037,A", "line 1: 'to' ends a range"),
+    ],
+)
+def test_codes_outside_the_first_column_are_refused(load, content, message):
+    with pytest.raises(UsageError, match=message):
+        load(content)
+
+
 def test_short_codes_are_exact_in_a_job_that_reads_them(load):
     plan = load("1234,A\n123,B\n", lengths=(4, 5))
     assert list(map(plan.bin_for, ["1234", "1235", "12345"])) == ["A", "B", "B"]

@@ -66,7 +66,8 @@ def pdf_of(pages, rotate=0, shared_resources=False, size=None, cut=0):
                 pixels[: len(pixels) - cut],
             ),
             stream(b"", b"q %f 0 0 %f 0 0 cm /I%d Do Q" % (width * 0.24, height * 0.24, number)),
-            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 %f %f]/Rotate %d/Contents %d 0 R/Resources %s>>"
+            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 %f %f]/Rotate %d"
+            b"/Contents %d 0 R/Resources %s>>"
             % (
                 *(width * 0.24, height * 0.24, rotate, 5 + 3 * number),
                 b"3 0 R" if shared_resources else resources([number]),
