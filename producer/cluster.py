@@ -22,6 +22,7 @@ _FIRST_WORKER_SECONDS = 10
 """Workers that were started together with the producer have this long to appear."""
 _NORMAL_SHARE = 0.75
 """Of the bound on Redis. The rest is kept for urgent jobs, which must get past a bulk one."""
+_SMALLEST_BATCH_BYTES = 32_000
 _CHECK_SECONDS = 1.0
 _ASSUMED_WIDTH = 4
 """For cutting batches before any worker has started."""
@@ -53,6 +54,10 @@ class Cluster:
             )
         patiently(lambda: sweep(database, self._broker), self._patience)
 
+    def batch_bytes(self) -> float:
+        room = min(self._bound, patiently(self._broker.room, self._patience))
+        return max(room / 4, _SMALLEST_BATCH_BYTES)
+
     def send(self, job: Job, batch: ledger.Batch, payload: bytes, tick: Callable[[], None]) -> None:
         bound = self._bound * (1 if job.priority == HIGH else _NORMAL_SHARE)
         while not patiently(lambda: self._put(batch.key, payload, bound), self._patience):
@@ -80,7 +85,7 @@ class Cluster:
             held = ledger.bytes_in_redis(connection)
         if held and held + len(payload) > bound:
             return False
-        if self._broker.has_room(len(payload)):
+        if len(payload) <= self._broker.room():
             self._broker.put(key, payload)
             return True
         if held:

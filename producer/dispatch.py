@@ -23,6 +23,9 @@ class Dispatch(Protocol):
     def attach(self, database: "Database") -> None:
         """Get ready to work for this database, or raise and say why not."""
 
+    def batch_bytes(self) -> float:
+        """The size past which a batch would be slow to find room."""
+
     def send(self, job: "Job", batch: "Batch", payload: bytes, tick: Callable[[], None]) -> None:
         """Hand over a recorded batch. While there is no room, wait and call `tick`."""
 

@@ -103,6 +103,7 @@ class Feed:
         """Put these files into batches, leaving out the pages that already have their row."""
         share = math.ceil(len(names) / _BATCHES_A_PROCESS / self._floor.dispatch.width)
         most = min(max(share, _FEWEST_PIECES), BATCH_PIECES)
+        heaviest = min(self._floor.dispatch.batch_bytes(), BATCH_BYTES)
         self.expected = max(self.expected, len(names))
         scans: list[Scan] = []
         stamps: list[bytes] = []
@@ -110,7 +111,7 @@ class Feed:
         for name in names:
             stamp, pages = self.folder.load(name)
             for scan in pages:
-                if weight >= BATCH_BYTES:
+                if weight >= heaviest:
                     self._send_new(scans, stamps)
                     scans, stamps, weight = [], [], 0
                 scans.append(scan)
@@ -118,7 +119,7 @@ class Feed:
             # It goes with the file's last page: until then the file is not known.
             stamps.append(stamp)
             self.expected -= 1
-            if len(scans) >= most or weight >= BATCH_BYTES:
+            if len(scans) >= most or weight >= heaviest:
                 self._send_new(scans, stamps)
                 scans, stamps, weight = [], [], 0
         self._send_new(scans, stamps)

@@ -48,6 +48,9 @@ class LocalPool:
         for _ in range(self.width):
             threading.Thread(target=self._feed_a_process, args=(database.url,), daemon=True).start()
 
+    def batch_bytes(self) -> float:
+        return _QUEUED_BYTES
+
     def send(self, job: "Job", batch: "Batch", payload: bytes, tick: Callable[[], None]) -> None:
         while self._queue and self._queued_bytes + len(payload) > _QUEUED_BYTES:
             self.wait()

@@ -131,12 +131,8 @@ class Worker:
                     self._beat(rescuing)
                 trouble, rescuing = None, True
                 if not ready:
-                    # Each process then has its connection before the first batch comes.
-                    for _ in range(self._concurrency):
-                        self._broker.call_worker()
+                    self._report_ready()
                     ready = True
-                    places = {"database": self._database.name, "broker": self._broker.name}
-                    log_event("ready", worker=self._name, concurrency=self._concurrency, **places)
             except Outage as outage:
                 if str(outage) != trouble:
                     log.warning("%s Waiting for it.", outage)
@@ -148,6 +144,14 @@ class Worker:
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
             time.sleep(self._lease / 4)
+
+    def _report_ready(self) -> None:
+        # Each process then has its connection before the first batch comes.
+        with suppress(Outage):
+            for _ in range(self._concurrency):
+                self._broker.call_worker()
+        places = {"database": self._database.name, "broker": self._broker.name}
+        log_event("ready", worker=self._name, concurrency=self._concurrency, **places)
 
     def _beat(self, rescuing: bool) -> None:
         self._database.check_schema()

@@ -5,6 +5,7 @@ call that is lost, doubled or overtaken does no harm. Every name holds the datab
 databases may share a Redis.
 """
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import Any
 
 import redis
 from celery import Celery
+from kombu import Queue
 from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -24,7 +26,7 @@ TASK = "postsort.sort_next_batch"
 
 _KEPT_SECONDS = 14 * 24 * 3600
 """Sweeps remove leftovers. This is for those of a database that no longer exists."""
-_USABLE_MEMORY = 0.8
+_USABLE_MEMORY = 0.9
 """Of Redis's own limit. Once that is reached it refuses the calls that would empty it."""
 _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
 
@@ -33,6 +35,9 @@ class Broker:
     def __init__(self, url: str, identity: str) -> None:
         self.name = settings.public_url(url)
         self._url = url
+        if url.startswith("rediss:") and "ssl_cert_reqs" not in url:
+            # Kombu would otherwise take any certificate.
+            self._url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
         self._prefix = f"postsort:{identity}"
         self.queue = f"{self._prefix}:queue"
         self._redis: Any = connect(url)
@@ -52,6 +57,8 @@ class Broker:
             broker_transport_options=_TIMEOUTS | {"ack_emulation": False, "max_retries": 1},
             broker_connection_max_retries=None,
             broker_channel_error_retry=True,
+            # Undeclared, since declaring is a write: a full Redis must let a new worker empty it.
+            task_queues=[Queue(self.queue, routing_key=self.queue, no_declare=True)],
             task_default_queue=self.queue,
             task_ignore_result=True,
             task_publish_retry=False,
@@ -82,11 +89,12 @@ class Broker:
             names = self._redis.scan_iter(f"{self._prefix}:batch:*", count=2000)
             return {name.decode().rpartition(":")[2] for name in names}
 
-    def has_room(self, size: int) -> bool:
+    def room(self) -> float:
+        """How many more bytes Redis may be given, by its own limit."""
         with _reaching(self.name):
             memory = self._redis.info("memory")
         limit = memory.get("maxmemory")
-        return not limit or bool(memory["used_memory"] + size <= _USABLE_MEMORY * limit)
+        return float(_USABLE_MEMORY * limit - memory["used_memory"]) if limit else math.inf
 
     def call_worker(self) -> None:
         with _reaching(self.name):

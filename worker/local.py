@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import threading
+import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -18,6 +19,8 @@ from postsort.shared.errors import PostsortError
 def main() -> None:
     # Ctrl-C reaches the whole process group, and it is the producer that ends the pool.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The one other thread only waits, and holds no lock that a fork could inherit.
+    warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
     requests = socket.socket(fileno=os.dup(1))
     os.dup2(2, 1)
     children: set[int] = set()

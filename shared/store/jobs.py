@@ -157,11 +157,3 @@ def load_blob(connection: sa.Connection, key: str) -> bytes:
     if (content := connection.scalar(query)) is None:
         raise PostsortError("The job was deleted, and its model, plan and directory with it.")
     return bytes(content)
-
-
-def load_plan(connection: sa.Connection, job: Job) -> "Plan | None":
-    return job.recipe.load_plan(connection)
-
-
-def load_directory(connection: sa.Connection, job: Job) -> "Directory | None":
-    return job.recipe.load_directory(connection)

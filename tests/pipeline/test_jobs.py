@@ -3,11 +3,12 @@
 import json
 import shlex
 
+import numpy as np
 import pytest
 import redis
 
 from tests.support.commands import Postsort
-from tests.support.scans import write_blanks, write_digits
+from tests.support.scans import write_blanks, write_digits, write_page
 from tests.support.waiting import wait_until
 
 
@@ -71,6 +72,23 @@ def test_a_cancelled_job_leaves_redis_and_resumes_by_the_command_that_status_nam
     rows = cluster.rows()
     assert [row["job"] for row in rows] == [1] * 20
     assert [row["source"] for row in rows if row["status"] == "failed"] == ["digit-000003.png"]
+
+
+def test_a_redis_with_little_room_is_enough_and_a_full_one_is_emptied(
+    postsort, broker_url, mail, tmp_path
+):
+    postsort.env["POSTSORT_BROKER_URL"] = broker_url
+    postsort.run("submit", mail, "--no-wait")
+    with redis.Redis.from_url(broker_url) as client:
+        client.config_set("maxmemory", 1)
+        postsort.start_worker()
+        wait_until(lambda: len(postsort.rows()) == 20, "a new worker to empty the full Redis")
+
+        client.config_set("maxmemory", client.info("memory")["used_memory"] + 700_000)
+    for number in range(100):
+        write_page(tmp_path / f"bulky/{number}.bmp", np.full((100, 400), 255, np.uint8))
+    postsort.run("submit", "bulky")
+    assert len(postsort.rows()) == 120
 
 
 def test_an_unfinished_job_takes_no_other_folder(postsort, broker_url, mail, tmp_path):
