@@ -1,11 +1,10 @@
 """The glyphs that a line might be made of: the ink between two seams, and its setting."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, Ints
+from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices, Ints
 from postsort.shared.reading.features import (
     CENTRE_X,
     CENTRE_Y,
@@ -18,45 +17,52 @@ from postsort.shared.reading.features import (
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lines import LINE_HEIGHT, TEXT_HEIGHT, Line
 from postsort.shared.reading.model import CONTEXT_FEATURES
-from postsort.shared.reading.seams import Seams
+from postsort.shared.reading.seams import find_seams
 
 _WIDEST_GLYPH = 1.9 * TEXT_HEIGHT
 _CONTEXT_WEIGHT = 0.45
+_INKED = 70
 
 
-class Glyphs(NamedTuple):
-    spans: Ints
-    """(n, 2): the seams to the left and the right, in order of the left."""
-    features: Floats
-    context: Floats
-    """(n, CONTEXT_FEATURES): size, place and neighbours, which the features leave out."""
-    boxes: Ints
-    """(n, 4): left, top, right and bottom in the line."""
-    cuts: Floats
-    """(n,): the ink that the two seams cross."""
+class Lattice:
+    """Every plausible glyph of a line. Describing one is dear, so it is done on demand."""
+
+    def __init__(self, line: Line) -> None:
+        self.line, self.seams = line, find_seams(line.ink)
+        paths = self.seams.paths
+        most = len(paths) * (len(paths) - 1) // 2
+        spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
+        starts, ends = np.empty_like(paths), np.empty_like(paths)
+        _nearest_ink(line.ink, paths, starts, ends)
+        count = _pair_seams(self.seams.before, self.seams.clean, starts, ends, spans, boxes)
+        self.spans = spans[:count]
+        """(n, 2): the seams to the left and the right, in order of the left."""
+        self.boxes = boxes[:count]
+        """(n, 4): left, top, right and bottom in the line."""
 
     @property
     def heights(self) -> Floats:
         """In text heights."""
         return ((self.boxes[:, 3] - self.boxes[:, 1]) / TEXT_HEIGHT).astype(np.float32)
 
+    def describe(self, glyphs: Indices) -> tuple[Floats, Floats]:
+        """Features, and context: the size, place and neighbours that features leave out."""
+        spans = self.spans[glyphs]
+        features, moments = describe_spans(self.line.ink, self.seams.paths, spans)
+        context = np.empty((len(spans), CONTEXT_FEATURES), np.float32)
+        _set_context(spans, self.boxes[glyphs], moments, self.seams.facts, context)
+        context *= _CONTEXT_WEIGHT
+        return features, context
 
-def list_glyphs(line: Line, seams: Seams, usable: Ints) -> Glyphs:
-    """Every plausible glyph between two of the `usable` seams."""
-    most = len(usable) * (len(usable) - 1) // 2
-    spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
 
-    inked = np.zeros((LINE_HEIGHT, line.ink.shape[1] + 2), bool)
-    np.greater(line.ink, 70, out=inked[:, 1:-1])
-    starts, ends = np.empty_like(seams.paths), np.empty_like(seams.paths)
-    _nearest_ink(inked, seams.paths, usable, starts, ends)
-    count = _pair_seams(seams.before, seams.facts, usable, starts, ends, spans, boxes)
-    spans, boxes = spans[:count], boxes[:count]
-    features, moments = describe_spans(line.ink, seams.paths, spans)
-    context = np.empty((count, CONTEXT_FEATURES), np.float32)
-    _set_context(spans, boxes, moments, seams.facts, context)
-    context *= _CONTEXT_WEIGHT
-    return Glyphs(spans, features, context, boxes, seams.facts[spans, 0].sum(axis=1))
+def glyph_heights(context: Floats) -> Floats:
+    """In text heights."""
+    return context[:, 0] / (2 * _CONTEXT_WEIGHT) + 0.9
+
+
+def cut_depths(context: Floats) -> Floats:
+    """The pixels of ink that each glyph's two seams cross."""
+    return ((context[:, 11] + context[:, 16]) / _CONTEXT_WEIGHT + 0.4) * 12
 
 
 def turn_context(context: Floats) -> Floats:
@@ -67,43 +73,52 @@ def turn_context(context: Floats) -> Floats:
 
 
 @kernel
-def _nearest_ink(inked: Ints, paths: Ints, usable: Ints, starts: Ints, ends: Ints) -> None:
-    width = inked.shape[1] - 2
-    for seam in usable:
+def _nearest_ink(ink: Grey, paths: Ints, starts: Ints, ends: Ints) -> None:
+    """In each row, where ink next starts after each seam, and where it last ended before it."""
+    for seam in range(paths.shape[0]):
         for y in range(LINE_HEIGHT):
             start = end = paths[seam, y]
-            while start < width and not inked[y, np.uint32(start + 1)]:
+            # The seam before has been over most of this paper already.
+            known = paths[seam - 1, y] if seam and paths[seam - 1, y] <= start else 0
+            if known:
+                start = max(start, starts[seam - 1, y])
+            while start < ink.shape[1] and ink[y, np.uint32(start)] < _INKED:
                 start += 1
-            while end > 0 and not inked[y, np.uint32(end)]:
+            while end > known and ink[y, np.uint32(end - 1)] < _INKED:
                 end -= 1
-            starts[seam, y], ends[seam, y] = start, end
+            starts[seam, y] = start
+            ends[seam, y] = ends[seam - 1, y] if known and end == known else end
 
 
 @kernel
 def _pair_seams(
-    before: Floats, facts: Floats, usable: Ints, starts: Ints, ends: Ints, spans: Ints, boxes: Ints
+    before: Floats, clean: Flags, starts: Ints, ends: Ints, spans: Ints, boxes: Ints
 ) -> int:
-    count = 0
-    for first in range(usable.shape[0] - 1):
-        for second in range(first + 1, usable.shape[0]):
-            i, j = usable[first], usable[second]
-            left, top, right, bottom, mass, crossed_over = 1 << 20, LINE_HEIGHT, 0, 0, 0.0, 0.0
+    count, zero, far = 0, np.int32(0), np.int32(1 << 20)
+    for i in range(clean.shape[0] - 1):
+        # A whole blob is always a glyph, however wide, so that there is always a path.
+        blob_open = clean[i]
+        for j in range(i + 1, clean.shape[0]):
+            left, top, right, bottom, crossed_over = far, far, zero, zero, np.float32(0)
             for y in range(LINE_HEIGHT):
-                ink = before[j, y] - before[i, y]
-                mass += max(ink, 0.0)
-                crossed_over += max(-ink, 0.0)
-                if starts[i, y] < ends[j, y]:
-                    left, right = min(left, starts[i, y]), max(right, ends[j, y])
-                    top, bottom = min(top, y), y + 1
+                crossed_over += max(before[i, y] - before[j, y], np.float32(0))
+                start, end = starts[i, y], ends[j, y]
+                left = min(left, start if start < end else far)
+                right = max(right, end if start < end else zero)
+                top = min(top, np.int32(y) if start < end else far)
+                bottom = max(bottom, np.int32(y + 1) if start < end else zero)
             if right == 0:
-                left, right, top, bottom = starts[i, 0], starts[i, 0], top // 2, top // 2
-            # Neighbouring seams always make a glyph, so that there is always a path.
-            if second > first + 1:
-                if right - left > 1.3 * _WIDEST_GLYPH:
-                    break
-                whole = facts[i, 0] + facts[j, 0] < 1
-                if right - left > _WIDEST_GLYPH * (1.3 if whole else 1.0) or crossed_over > 6:
-                    continue
+                left, top, bottom = zero, np.int32(LINE_HEIGHT // 2), np.int32(LINE_HEIGHT // 2)
+            if blob_open and clean[j]:
+                blob_open = False
+            elif right - left > 1.3 * _WIDEST_GLYPH and not blob_open:
+                break
+            elif right - left > _WIDEST_GLYPH * (1.3 if clean[i] and clean[j] else 1.0):
+                continue
+            elif crossed_over > 8 or (
+                bottom - top < 0.5 * TEXT_HEIGHT and not (clean[i] or clean[j])
+            ):
+                continue
             spans[count, 0], spans[count, 1] = i, j
             boxes[count, 0], boxes[count, 1] = left, top
             boxes[count, 2], boxes[count, 3] = right, bottom

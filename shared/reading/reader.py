@@ -28,8 +28,6 @@ from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 FIRST_LOOK = Look()
 FURTHER_LOOKS = (Look(share=0.12, blur=0.9, level=False), Look(share=0.4, blur=0.6))
 
-_LONGEST_LINE = 60
-"""In text heights."""
 _CLEAR_MARGIN = 0.55
 """Further looks seldom change a reading with this much margin."""
 _CROPS_AT_ONCE = 512
@@ -104,11 +102,11 @@ class Reader:
         for index, page in enumerate(pages):
             if writing := find_writing(page, FIRST_LOOK):
                 readings[index] = CROWDED
-                if _is_one_line(writing):
+                if writing.is_one_line:
                     first[index] = writing
         for index, attempt in self._spell(first).items():
             if self._is_character(pages[index], first[index], attempt):
-                readings[index] = self._read_character(attempt.line)
+                readings[index] = self._read_character(attempt.lattice.line)
             else:
                 attempts[index] = [attempt]
                 readings[index] = self._judge.code([attempt], pages[index].shape)
@@ -116,7 +114,7 @@ class Reader:
         unsure = [index for index in attempts if not _is_clear(readings[index])]
         for look in FURTHER_LOOKS:
             found = {index: find_writing(pages[index], look) for index in unsure}
-            lines = {index: line for index, line in found.items() if line and _is_one_line(line)}
+            lines = {index: line for index, line in found.items() if line and line.is_one_line}
             for index, attempt in self._spell(lines).items():
                 attempts[index].append(attempt)
         for index in unsure:
@@ -124,14 +122,14 @@ class Reader:
         # Only the digit classifier may accept a single digit.
         for index in attempts:
             if readings[index].accepted and len(readings[index].guess or "") == 1:
-                readings[index] = self._read_character(attempts[index][0].line)
+                readings[index] = self._read_character(attempts[index][0].lattice.line)
         return readings
 
     def _spell(self, writings: dict[int, Writing]) -> dict[int, Attempt]:
         assert self.model.fields
         lines = [draw_line(writing) for writing in writings.values()]
         return dict(
-            zip(writings, spell_lines(self.model.fields, lines, self._breadth), strict=True)
+            zip(writings, spell_lines(self.model.fields.scores, lines, self._breadth), strict=True)
         )
 
     def _is_character(self, page: Grey, writing: Writing, attempt: Attempt) -> bool:
@@ -144,7 +142,7 @@ class Reader:
         is_crop = width <= WIDEST_CROP * height and ink_height > LEAST_INK_HEIGHT * height
         if self.rules.lengths is None and not is_crop:
             return False
-        length = len(next(iter(attempt.spellings.costs)))
+        length = len(attempt.best_code)
         narrow = right - left < 1.3 * (bottom - top)
         return length <= 1 or (narrow and length not in self._judge.lengths)
 
@@ -158,10 +156,6 @@ def warm_up() -> None:
     for left in range(10, 140, 28):
         cv2.circle(field, (left + 10, TEXT_HEIGHT), 12, (0,), 3)
     Reader(load_model("svd")).read([field, field[14:42, 6:34].copy()])
-
-
-def _is_one_line(writing: Writing) -> bool:
-    return not writing.crowded and writing.box[2] - writing.box[0] < _LONGEST_LINE * writing.height
 
 
 def _is_clear(reading: Reading) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.arrays import Flags, Floats, Grey, Ints
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lines import LINE_HEIGHT, TEXT_HEIGHT
 
@@ -26,9 +26,9 @@ class Seams(NamedTuple):
     """(n, 3): the ink crossed, how far below the middle, and the width of the gap."""
 
     @property
-    def clean(self) -> Ints:
-        """The seams that cross no ink."""
-        return np.flatnonzero(self.facts[:, 0] < _CLEAN).astype(np.int32)
+    def clean(self) -> Flags:
+        """Which seams cross no ink."""
+        return self.facts[:, 0] < _CLEAN
 
 
 def find_seams(ink: Grey) -> Seams:
@@ -40,14 +40,16 @@ def find_seams(ink: Grey) -> Seams:
     _cheapest_paths(toll, 0, 1, down)
     _cheapest_paths(toll, height - 1, -1, up)
 
-    # Seams run through the cheapest places of three rows, and straight down at the thinnest.
+    # Seams run through the cheapest places of a few rows. Where digits overlap, the right cut
+    # is not cheap, so others are forced through the ink, and some go straight down.
     through = np.empty((len(_ANCHOR_ROWS) + 1, width), np.float32)
     through[:-1] = (down + up - toll)[_ANCHOR_ROWS]
     through[-1] = toll.sum(axis=0) + 0.5
-    rows, columns = np.nonzero(through <= cv2.erode(through, np.ones((1, 7), np.uint8)))
-    costs = through[rows, columns]
-    fresh = (costs < 0.8 * TEXT_HEIGHT) & (costs != through[rows, columns - 1])
-    order = np.flatnonzero(fresh)[costs[fresh].argsort(kind="stable")]
+    chosen = through <= cv2.erode(through, np.ones((1, 5), np.uint8))
+    chosen[:, 1:] &= through[:, 1:] != through[:, :-1]
+    chosen[0, ::4] = chosen[-1, 2::4] = True
+    rows, columns = np.nonzero(chosen)
+    order = through[rows, columns].argsort(kind="stable")
     anchors = np.stack([np.append(_ANCHOR_ROWS, -1)[rows[order]], columns[order]], axis=1)
 
     paths = np.empty((len(anchors) + 2, height), np.int32)
@@ -112,7 +114,7 @@ def _trace_distinct(
             before[count, y] = running[y, path[y]]
             crossed += toll[y, path[y]]
             depth += toll[y, path[y]] * (y - height / 2)
-        least_change = 4.0 if crossed < _CLEAN else 10.0 + 2.0 * crossed
+        least_change = 4.0 if crossed < _CLEAN else 11.0 + 0.5 * crossed
         distinct = True
         for other in range(count):
             change = np.float32(0)
@@ -120,7 +122,7 @@ def _trace_distinct(
                 change += abs(before[count, y] - before[other, y])
             distinct = distinct and change > least_change
         if distinct:
-            gap = TEXT_HEIGHT
+            gap = TEXT_HEIGHT if crossed < 1 else 0
             for y in range(height):
                 left = right = 0
                 while left < gap and left < path[y] and toll[y, path[y] - left - 1] < 0.3:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Ints
+from postsort.shared.reading.arrays import Floats, Indices, Ints
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.model import STRAY
 from postsort.shared.reading.rules import LONGEST_CODE
@@ -25,15 +25,15 @@ class Step(NamedTuple):
 class Spellings:
     """The few cheapest different codes of each length, with the path that spells each."""
 
-    def __init__(self, spans: Ints, costs: Floats, breadth: int) -> None:
-        """`costs` (glyphs, 11) prices each glyph as each digit and as a stray mark."""
+    def __init__(self, spans: Ints, costs: Floats, glyphs: Indices, breadth: int) -> None:
+        """`costs` (n, 11) prices each of `glyphs` as each digit and as a stray mark."""
         self._spans = spans
-        shape = int(spans[-1, 1]) + 1, _LENGTHS, breadth
+        shape = int(spans[:, 1].max()) + 1, _LENGTHS, breadth
         totals = np.full(shape, _NO_PATH, np.float32)
         codes = np.zeros(shape, np.int64)
         self._came_from = np.empty((*shape, 3), np.int32)
         totals[0, 0, 0] = 0
-        _extend_paths(spans, costs, totals, codes, self._came_from)
+        _extend_paths(spans, costs, glyphs, totals, codes, self._came_from)
         lengths, ranks = np.nonzero(totals[-1] < totals[-1].min() + BEAM)
         ends = zip(lengths.tolist(), ranks.tolist(), strict=True)
         found = zip(totals[-1, lengths, ranks].tolist(), codes[-1, lengths, ranks].tolist(), ends)
@@ -56,10 +56,15 @@ class Spellings:
 
 @kernel
 def _extend_paths(
-    spans: Ints, costs: Floats, totals: Floats, codes: NDArray[np.int64], came_from: Ints
+    spans: Ints,
+    costs: Floats,
+    glyphs: Indices,
+    totals: Floats,
+    codes: NDArray[np.int64],
+    came_from: Ints,
 ) -> None:
     breadth = totals.shape[2]
-    for glyph in range(spans.shape[0]):
+    for glyph in glyphs:
         start, end = spans[glyph, 0], spans[glyph, 1]
         cheapest = _NO_PATH
         for length in range(_LENGTHS):

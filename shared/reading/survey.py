@@ -15,7 +15,7 @@ from postsort.shared.reading.ink import (
     measure_levels,
     rescale,
 )
-from postsort.shared.reading.ruling import erase_ruling
+from postsort.shared.reading.ruling import FAINT, erase_ruling
 from postsort.shared.reading.tilt import measure_tilt
 
 Affine = NDArray[np.float64]
@@ -24,6 +24,8 @@ Affine = NDArray[np.float64]
 _FIELD_SIDE = 128
 _PAGE_PIXELS = 1_200_000
 _SMALLEST_WRITING = 7
+_LONGEST_LINE = 45
+"""In heights of its characters."""
 
 
 class Look(NamedTuple):
@@ -49,6 +51,11 @@ class Writing(NamedTuple):
     middle: float
     crowded: bool
     from_page: Affine
+
+    @property
+    def is_one_line(self) -> bool:
+        """Whether this is all there is on the page, and short enough to be a code."""
+        return not self.crowded and self.box[2] - self.box[0] < _LONGEST_LINE * self.height
 
 
 def find_writing(page: Grey, look: Look) -> Writing | None:
@@ -90,7 +97,7 @@ def _survey(page: Grey, scale: float, look: Look) -> Writing | None:
     if levels.blank:
         return None
     extent = np.ones_like(dark)
-    if look.level and (tilt := measure_tilt(mask_above(dark, levels.threshold(look.share)))):
+    if look.level and (tilt := measure_tilt(mask_above(dark, levels.threshold(FAINT)))):
         turn, size = _levelling(dark.shape, tilt)
         dark = grey(cv2.warpAffine(dark, turn[:2], size, borderValue=(levels.paper,)))
         extent = grey(cv2.warpAffine(extent, turn[:2], size, flags=cv2.INTER_NEAREST))

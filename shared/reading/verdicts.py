@@ -7,7 +7,7 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Floats
 from postsort.shared.reading.fields import Attempt
-from postsort.shared.reading.model import STRAY, Model
+from postsort.shared.reading.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
 from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
 from postsort.shared.reading.search import BEAM, Step
@@ -86,14 +86,14 @@ class Judge:
         doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
         reading = Reading(guess, runner_up, costs[guess], max(0.0, margin), doubt=doubt)
 
-        upright = sum(float(attempt.upright[step.glyph]) for step in digits)
+        upright = sum(float(attempt.scores[step.glyph, UPRIGHT]) for step in digits)
         if upright < -0.1 * len(digits) and guess[::-1].translate(_TURNED) != guess:
             return _refuse(reading, "upside_down", "This reads better upside down.")
         if max(attempt.costs[step] for step in path) > self.model.code_limit:
             return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
         if len(guess) not in self.lengths or (margin < 0 and len(plainest) not in self.lengths):
             return self.wrong_length(reading, len(plainest))
-        heights = attempt.glyphs.heights
+        heights = attempt.lattice.heights
         if any(heights[step.glyph] > _TALLEST_STRAY for step in path if step.output == STRAY):
             return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
         if not self._listed(guess):
@@ -147,7 +147,7 @@ def _doubt(
     step = max(digits, key=lambda step: attempt.costs[step])
     if rival and len(rival) == len(guess) and attempt.costs[step] < 0.2:
         step = next(step for step, a, b in zip(digits, guess, rival, strict=True) if a != b)
-    box = box_on_page(attempt.glyphs.boxes[step.glyph].tolist(), attempt.line.from_page)
+    box = box_on_page(attempt.lattice.boxes[step.glyph].tolist(), attempt.lattice.line.from_page)
     left, top, right, bottom = (box / (shape[::-1] * 2)).clip(0, 1).round(4).tolist()
     return left, top, right, bottom
 

@@ -36,20 +36,25 @@ def compose_pair(characters: Characters, rng: np.random.Generator) -> Grey:
 
 
 def compose_field(
-    characters: Characters, length: int, rng: np.random.Generator, rough: bool
+    characters: Characters, length: int, rng: np.random.Generator, rough: bool, care: float
 ) -> tuple[Grey, str]:
-    """A page with `length` random characters, and the digits among them."""
+    """A page with `length` random characters, and the digits among them.
+
+    `care` runs from 0, for a scrawl, to 1 for a neat hand.
+    """
     chosen = rng.integers(len(characters.inks), size=length)
     hand = Hand.random(rng)
-    unevenness = rng.uniform(0.02, 0.16)
+    hand = hand._replace(wobble=hand.wobble * (0.9 - 0.6 * care))
+    unevenness = rng.uniform(0.03, 0.15 - 0.08 * care)
     if characters.printed:
         hand, unevenness = hand._replace(slant=0, wobble=0.1, thinning=hand.thinning / 2), 0.02
     spacing = rng.choice(
-        [rng.uniform(-0.02, 0.2), rng.uniform(0.1, 0.5), rng.uniform(0.3, 1.2)], p=[0.45, 0.45, 0.1]
+        [rng.uniform(0.05, 0.2), rng.uniform(0.12, 0.5), rng.uniform(0.3, 1.2)], p=[0.35, 0.55, 0.1]
     )
+    crowding = 0 if characters.printed else 0.25 * (1 - care)
     line = _Line(hand.height, length)
     marks = rng.random() < (0.7 if rough else 0.15)
-    joined = not characters.printed and rng.random() < (0.35 if rough else 0.1)
+    joined = not characters.printed and rng.random() < (0.4 if rough else 0.12) * (1 - care)
     for place, index in enumerate(chosen):
         label = characters.labels[index]
         size = float(np.exp(rng.normal(0, unevenness)).clip(0.65, 1.4))
@@ -57,14 +62,17 @@ def compose_field(
             size *= rng.uniform(0.65, 1)
         own = hand._replace(
             height=hand.height * size,
-            slant=hand.slant + rng.normal(0, unevenness),
+            stretch=hand.stretch * float(np.exp(rng.normal(0, unevenness))),
+            slant=hand.slant + rng.normal(0, 1.2 * unevenness),
             thinning=float(np.clip(hand.thinning + rng.normal(0, 1.5 * unevenness), 0, 1)),
         )
         glyph = redraw(characters.inks[index], own, rng)
-        glyph = (glyph * np.float32(1 - min(0.5, abs(rng.normal(0, 1.5 * unevenness))))).astype(
+        glyph = (glyph * np.float32(1 - min(0.4, abs(rng.normal(0, 1.5 * unevenness))))).astype(
             np.uint8
         )
-        gap = max(-0.1, spacing + rng.normal(0, 0.03 + 0.7 * unevenness))
+        gap = max(-0.05, spacing + rng.normal(0, 0.03 + 0.7 * unevenness))
+        if rng.random() < crowding:
+            gap = -min(rng.uniform(0, 0.25 - 0.15 * care), 0.35 * glyph.shape[1] / hand.height)
         drop = rng.normal(0, 0.55 * unevenness) + (1 - size) * rng.uniform(0, 0.5)
         line.add(glyph, gap, drop, join=joined and rng.random() < 0.4, rng=rng)
         hyphen = length == 9 and place == 4

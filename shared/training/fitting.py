@@ -25,7 +25,7 @@ from postsort.shared.training.trained import Alphabet, Trained
 
 DIGIT_TARGET, CODE_TARGET = 0.001, 0.005
 DEFAULT_RANKS = {"gradient": 30, "pixels": 20}
-CODE_LIMIT = 0.16
+CODE_LIMIT = 0.36
 
 _HELD_OUT = 0.15
 _FEWEST_OF_A_CLASS = 5
@@ -119,7 +119,10 @@ def train(
 
 def calibration_fields(characters: Characters, count: int) -> tuple[list[Grey], list[str]]:
     rng = np.random.default_rng(1)
-    fields = [compose_field(characters, 5, rng, rough=rng.random() < 0.2) for _ in range(count)]
+    fields = [
+        compose_field(characters, 5, rng, rng.random() < 0.1, rng.uniform(0.5, 1))
+        for _ in range(count)
+    ]
     return [page for page, _ in fields], [code for _, code in fields]
 
 
@@ -135,7 +138,10 @@ def _single_digits(samples: Samples, plain: bool) -> Samples:
     parts = [samples.take(i for i, label in enumerate(samples.labels) if len(label) == 1)]
     for index in whole:
         code, name = samples.labels[index], samples.names[index]
-        inks = [np.pad(trim(ink), 4) for ink in cut_out_digits(scorer, samples.pages[index], code)]
+        inks = [
+            np.pad(trim(ink), 4)
+            for ink in cut_out_digits(scorer.scores, samples.pages[index], code)
+        ]
         parts.append(Samples(inks, code[: len(inks)], [name] * len(inks), samples.source))
     return Samples.join(parts)
 

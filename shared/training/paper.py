@@ -9,8 +9,8 @@ from postsort.shared.reading.arrays import Floats, Grey
 def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Grey:
     """A dark-on-light page from `ink`, whose writing is `height` pixels high."""
     dark: Floats = ink / np.float32(255)
-    if rng.random() < 0.15:
-        dark *= (1.25 - 0.45 * _clouds(dark.shape, rng, 3) ** 2).clip(0, 1)
+    if rng.random() < 0.1:
+        dark *= (1.25 - 0.3 * _clouds(dark.shape, rng, 3) ** 2).clip(0, 1)
     if rough:
         dark *= (0.85 + 0.17 * _clouds(dark.shape, rng, height / 4)).clip(0.3, 1)
     if rng.random() < (0.6 if rough else 0.08):
@@ -18,13 +18,13 @@ def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Gre
     if rng.random() < 0.2:
         dark = _tilt(dark, rng.uniform(-10, 10))
     if rough:
-        dark = 1 - (1 - dark) * (1 - _pattern(dark.shape, rng) * np.float32(rng.uniform(0.1, 0.5)))
+        dark = 1 - (1 - dark) * (1 - _pattern(dark.shape, rng) * np.float32(rng.uniform(0.08, 0.4)))
     blur = rng.uniform(0.5, 0.034 * height + 0.3) if rough else rng.uniform(0.3, 0.9)
     dark = cv2.GaussianBlur(dark, (0, 0), blur).astype(np.float32)
     if not rough and rng.random() < 0.15:
-        return np.where(dark > rng.uniform(0.3, 0.55) * dark.max(), 0, 255).astype(np.uint8)
+        return np.where(dark > rng.uniform(0.25, 0.45) * dark.max(), 0, 255).astype(np.uint8)
     shade = np.linspace(*rng.uniform(150, 255, 2), dark.shape[1], dtype=np.float32)
-    page = shade * (1 - dark * np.float32(rng.uniform(0.35, 0.95)))
+    page = shade * (1 - dark * np.float32(rng.uniform(0.45, 0.95)))
     page += rng.standard_normal(page.shape, np.float32) * np.float32(rng.uniform(0, 5))
     return page.clip(0, 255).astype(np.uint8)
 
@@ -37,7 +37,7 @@ def _clouds(shape: tuple[int, ...], rng: np.random.Generator, size: float) -> Fl
 
 def _underline(shape: tuple[int, ...], height: float, rng: np.random.Generator) -> Floats:
     line = np.zeros(shape, np.uint8)
-    y = shape[0] / 2 + height * rng.uniform(0.38, 0.7)
+    y = shape[0] / 2 + height * rng.uniform(0.45, 0.75)
     ends = (0, int(y + rng.normal(0, 0.7))), (shape[1], int(y + rng.normal(0, 0.7)))
     cv2.line(line, *ends, (255,), int(rng.integers(1, 3)), cv2.LINE_AA)
     return line * np.float32(rng.uniform(0.4, 1) / 255)

@@ -57,9 +57,9 @@ def redraw(ink: Grey, hand: Hand, rng: np.random.Generator) -> Grey:
     large = cv2.remap(ink, dense, None, cv2.INTER_CUBIC).astype(np.float32)  # type: ignore[call-overload]
 
     # A stroke's ridge is where it is nearly as dark as anything close by.
-    large = cv2.GaussianBlur(large, (0, 0), 0.6 + 1.2 * hand.thinning**2)
-    ridge = large / np.maximum(cv2.dilate(large, rectangle(5, 5)), 0.35 * large.max() + 1)
-    drawn = ((ridge - 0.25 - 0.55 * hand.thinning) * (700 + 900 * hand.thinning)).clip(0, 255)
+    large = cv2.GaussianBlur(large, (0, 0), 0.6 + 1.0 * hand.thinning**2)
+    ridge = large / np.maximum(cv2.dilate(large, rectangle(5, 5)), 0.3 * large.max() + 1)
+    drawn = ((ridge - 0.25 - 0.47 * hand.thinning) * (700 + 900 * hand.thinning)).clip(0, 255)
     trimmed = trim(drawn.astype(np.uint8))
     factor = hand.height / max(trimmed.shape[0], 0.5 * trimmed.shape[1])
     size = max(1, round(trimmed.shape[1] * factor)), max(1, round(trimmed.shape[0] * factor))
