@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -47,6 +48,7 @@ class Bench(ExitStack):
         """Run the parts that were chosen, and exit with 1 if a target was missed."""
         python = platform.python_version()
         print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {python}")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers end too.
         with self:
             with self.postsort() as postsort:
                 postsort.run("demo", "--count", 10)  # Compiles the reader, once an installation.

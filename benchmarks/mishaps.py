@@ -89,7 +89,8 @@ def postgres_restarted(shift):
 def disk_full_under_postgres(shift):
     with full_disk(lambda: processes_of(shift.postgres)):
         shift.pause()
-    shift.postgres.restart()
+    shift.postgres.crash()
+    shift.postgres.start()
 
 
 def sqlite_locked(shift):

@@ -30,7 +30,7 @@ def sizing(bench):
 
             database = open_database(postsort.database_url)
             broker = Broker(redis.url, database.identity())
-            payloads = {batch_id: broker.get(batch_id) for batch_id in broker.stored()}
+            payloads = {key: broker.get(key) for key in broker.stored()}
             for name, server, work in (
                 ("Redis", redis, carrying(broker, redis.client, payloads)),
                 ("Postgres", bench.postgres, recording(database, payloads)),
@@ -46,12 +46,12 @@ def carrying(broker, client, payloads):
     """All that Redis does for each batch: take its bytes and a call, hand both out, forget it."""
 
     def work():
-        for batch_id, payload in payloads.items():
-            broker.put(batch_id, payload)
+        for key, payload in payloads.items():
+            broker.put(key, payload)
             broker.call_worker()
             client.rpop(broker.queue)
-            broker.get(batch_id)
-            broker.drop([batch_id])
+            broker.get(key)
+            broker.drop([key])
 
     broker.call_worker()  # Celery connects on first use.
     return work
@@ -61,14 +61,14 @@ def recording(database, payloads):
     """All that a worker asks of Postgres for each batch, with the reading done beforehand."""
     with database.read() as connection:
         job = find_job(connection, None)
-        sorter = Sorter(connection, job)
-    results = {batch_id: sorter.sort(unpack(payload)) for batch_id, payload in payloads.items()}
+        sorter = Sorter(connection, job.recipe)
+    results = {key: sorter.sort(unpack(payload)) for key, payload in payloads.items()}
 
     def work():
         for _ in results:
             with database.write() as connection:
                 claim = ledger.claim_next(connection, "benchmark", 60)
-            record_batch(database, job, claim.id, results[claim.id].rows, results[claim.id].held)
+            record_batch(database, job, claim.id, results[claim.key].rows, results[claim.key].held)
 
     return work
 

@@ -94,7 +94,8 @@ def test_a_job_outlasts_a_full_disk_under_postgres(floor, mail, postgres_server)
     producer = mail.start_sorting(floor)
     with full_disk(lambda: processes_of(postgres_server)):
         producer.wait_for_output("Waiting")
-    postgres_server.restart()  # It gives up when it cannot write its log.
+    postgres_server.crash()  # Unable to write its log, it has given up or is about to.
+    postgres_server.start()
     producer.wait()
     mail.assert_sorted(floor)
 
