@@ -9,23 +9,24 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from PIL import Image
+from PIL import _imaging
 
 from postsort.shared.scans.failures import damaged
 
 _heard = threading.local()
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
 def _on_error(function: bytes | None, _template: bytes, _arguments: int) -> None:
     # Complaints about a tag, such as orientation 0, come from elsewhere and cost no pixels.
     if function and b"Decode" in function:
         _heard.damage = True
 
 
+_HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)(_on_error)
+
 # Where libtiff is linked in without its names, it keeps its own handler.
 with suppress(AttributeError, OSError):
-    ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(_on_error)
+    ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(_HANDLER)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageEr
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import ScanError, animated, damaged
+from postsort.shared.scans.formats import HEAD_BYTES, format_of
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
 from postsort.shared.scans.libtiff import refusing_garbled_strips
 from postsort.shared.scans.limits import check_pixels, too_many_pixels
@@ -32,8 +33,8 @@ def decode_with_pillow(data: bytes, format_name: str) -> Grey:
             if isinstance(image, TiffImagePlugin.TiffImageFile):
                 with refusing_garbled_strips():
                     return _tiff_page(image, data)
-            if format_name == "PNM" and _is_deep_pnm(image):
-                return _deep_page(image, data)
+            if format_name == "PNM":
+                return _pnm_page(image, data)
             if format_name != "JPEG" and getattr(image, "is_animated", False):
                 raise animated(format_name)
             page = square_pixels(grey_of_image(image), *image.info.get("dpi", (1, 1)))
@@ -85,9 +86,16 @@ def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
     return square_pixels(_deep_page(image, data) if deep else grey_of_image(image), across, down)
 
 
-def _is_deep_pnm(image: ImageFile.ImageFile) -> bool:
-    decoder, _, _, arguments = image.tile[0]
-    return decoder == "ppm" and isinstance(arguments, tuple) and arguments[1] > 255
+def _pnm_page(image: ImageFile.ImageFile, data: bytes) -> Grey:
+    decoder, _, start, arguments = image.tile[0]
+    deep = image.mode == "I" or (
+        decoder == "ppm" and isinstance(arguments, tuple) and arguments[1] > 255
+    )
+    bits = 1 if image.mode == "1" else len(image.getbands()) * (16 if deep else 8)
+    end = start + -(-image.width * bits // 8) * image.height
+    if format_of(data[end : end + HEAD_BYTES].lstrip()) == "PNM":
+        raise ScanError("unsupported", "the PNM holds several images; save them as TIFF or PDF")
+    return _deep_page(image, data) if deep and decoder == "ppm" else grey_of_image(image)
 
 
 def _deep_page(image: Image.Image, data: bytes) -> Grey:

@@ -241,6 +241,11 @@ def test_an_animation_fails_rather_than_lose_its_other_frames(format_name):
     assert failure(encode_pages([FIELD, 255 - FIELD], format_name)) == "unsupported"
 
 
+@pytest.mark.parametrize("mode", ["1", "L", "I;16", "RGB"])
+def test_a_pnm_of_several_images_fails_rather_than_lose_the_others(mode):
+    assert failure(2 * encode(IMAGE.convert(mode), "PPM")) == "unsupported"
+
+
 @pytest.mark.parametrize("data", [b"", b"not an image", bytes(500)], ids=range(3))
 def test_what_is_no_image_is_undecodable(data):
     assert failure(data) == "undecodable"

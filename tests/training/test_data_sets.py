@@ -152,6 +152,13 @@ def test_a_fault_in_a_row_of_pixels_is_named_with_its_line(tmp_path, damage, mes
         load_samples(path)
 
 
+def test_kaggle_columns_are_found_by_name_in_any_order(tmp_path):
+    lines = (path := data_sets.write_kaggle(tmp_path, IMAGES, LABELS)).read_text().splitlines()
+    rows = [[str(n or "row"), *reversed(line.split(","))] for n, line in enumerate(lines)]
+    data_sets.write_text(path, ["Digits", "", *map(";".join, rows)])
+    assert loaded(path) == contents(IMAGES, LABELS)
+
+
 def test_idx_files_that_do_not_match_are_refused(tmp_path):
     data_sets.write_idx(tmp_path, IMAGES, LABELS[:-1])
     with pytest.raises(UsageError, match=r"holds 12 images, but .*labels-idx1-ubyte 11 labels"):

@@ -15,6 +15,7 @@ _FEWEST_PIXELS = 36
 _SEPARATORS = ";\t, "
 _LINES_AT_ONCE = 2000
 _LABEL_NAMES = ("label", "labels", "class", "digit", "target", "y")
+_PIXEL_NAME = re.compile(r"(?:pixel|px|p)? ?([0-9]+)")
 _INDEX_NAMES = ("", "id", "index", "unnamed 0", "imageid", "image id")
 
 Line = tuple[int, str]
@@ -37,12 +38,9 @@ def load_pixel_rows(path: Path) -> Samples:
     if not lines:
         raise fault(path, first_line, "the header has no rows under it.")
     side = math.isqrt(len(pixel_columns))
-    if side**2 != len(pixel_columns):
-        raise fault(
-            path,
-            first_line,
-            f"{len(cells)} values are not a label and a square image, such as 1 + 784 or 1 + 256.",
-        )
+    if side < 2 or side**2 != len(pixel_columns):
+        problem = f"{len(pixel_columns)} pixels after the label are no square, as 784 and 256 are."
+        raise fault(path, first_line, problem)
     values = np.empty((len(lines), len(cells)), np.float32)
     for start in range(0, len(lines), _LINES_AT_ONCE):
         some = lines[start : start + _LINES_AT_ONCE]
@@ -82,6 +80,9 @@ def _find_columns(path: Path, line: int, cells: list[str]) -> tuple[int, list[in
     label = next((column for column, name in enumerate(names) if name in _LABEL_NAMES), None)
     if label is None:
         raise fault(path, line, "no column is named `label`, so these images have no labels.")
+    numbers = {c: int(n[1]) for c, name in enumerate(names) if (n := _PIXEL_NAME.fullmatch(name))}
+    if numbers:
+        return label, sorted(numbers, key=numbers.__getitem__)
     return label, [c for c, name in enumerate(names) if c != label and name not in _INDEX_NAMES]
 
 
@@ -104,7 +105,7 @@ def _parse(path: Path, lines: list[Line], separator: str | None, width: int) -> 
 
 
 def _is_number(cell: str) -> bool:
-    return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", cell, re.IGNORECASE) is not None
+    return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", cell, re.I | re.ASCII) is not None
 
 
 def _to_grey(path: Path, lines: list[Line], pixels: Floats) -> Grey:
