@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -26,6 +27,7 @@ from postsort.producer.summaries import in_force
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
 from postsort.shared.names import stored_name
+from postsort.shared.outages import patiently
 from postsort.shared.scans.kinds import is_temporary
 from postsort.shared.store import ledger, recording
 from postsort.shared.store.control import JobStopped, JobTaken
@@ -159,12 +161,14 @@ class Watch:
     def _add(self, names: Sequence[str]) -> None:
         if not names:
             return
+        patiently(self._floor.database.check_schema, math.inf)
         self._reload()
         if self._feed and not self._is_todays(self._feed.job):
             self._finish_spell()
         feed = self._feed or self._begin_spell(self._floor.write(self._todays_job, exclusive=True))
         feed.mark_listed(False)
-        feed.add(names)
+        # Another watch may have held the job until now, and moved some of them away.
+        feed.add([name for name in names if os.path.lexists(f"{self._root}/{name}")])
 
     def _reload(self) -> None:
         """A new day's job takes the model, plan and directory as their files are now."""

@@ -134,3 +134,22 @@ def test_a_folder_that_goes_away_is_waited_for(postsort, inbox, tmp_path):
     away.rename(inbox)
     wait_for(postsort, [("digit-000000.png", 1, False), ("digit-000001.png", 1, False)])
     stop(watch)
+
+
+def test_two_watches_of_one_folder_read_and_move_each_file_once(postsort, inbox, tmp_path):
+    postsort.run("migrate")
+    watches = [start_watch(postsort, inbox, "--move-to", "done") for _ in range(2)]
+    labels = write_digits(inbox, 40)
+    wait_until(lambda: not any(inbox.iterdir()), "the files to be moved")
+    for watch in watches:
+        stop(watch)
+    wait_for(postsort, [(name, 1, False) for name in labels])
+    assert sorted(path.name for path in (tmp_path / "done").iterdir()) == sorted(labels)
+
+
+def test_a_running_watch_stops_when_the_schema_changes(postsort, inbox):
+    watch = start_watch(postsort, inbox)
+    postsort.sql("UPDATE alembic_version SET version_num = '9999'")
+    write_digits(inbox, 1)
+    assert "Upgrade postsort" in watch.wait(status=1).stderr
+    assert postsort.rows() == []
