@@ -13,7 +13,7 @@ from typing import Any
 
 import redis
 from celery import Celery
-from kombu import Queue
+from kombu.entity import Queue
 from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -48,6 +48,8 @@ class Broker:
 
     @cached_property
     def app(self) -> Any:
+        # Undeclared, since declaring is a write: a full Redis must let a new worker empty it.
+        queue = Queue(self.queue, routing_key=self.queue, no_declare=True)  # type: ignore[no-untyped-call]
         app = Celery("postsort", set_as_current=False, fixups=[])
         app.conf.update(
             broker_read_url=self._url,
@@ -57,8 +59,7 @@ class Broker:
             broker_transport_options=_TIMEOUTS | {"ack_emulation": False, "max_retries": 1},
             broker_connection_max_retries=None,
             broker_channel_error_retry=True,
-            # Undeclared, since declaring is a write: a full Redis must let a new worker empty it.
-            task_queues=[Queue(self.queue, routing_key=self.queue, no_declare=True)],
+            task_queues=[queue],
             task_default_queue=self.queue,
             task_ignore_result=True,
             task_publish_retry=False,
