@@ -191,7 +191,9 @@ def _fit(
     if held:
         held = only_digits(held, trained.model.classes)
         reader = Reader(trained.model, rules_for(held, rules))
-        click.echo(f"On the {len(held):,} held-out samples ({reader.rules.describe_lengths()}):\n")
+        click.echo(
+            f"On the {len(held):,} held-out samples, read as {reader.rules.describe_lengths()}:\n"
+        )
         click.echo(as_text(Evaluation.of(reader, held)))
     return trained
 

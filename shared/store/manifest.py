@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from postsort.shared.exports.tables import Table
 from postsort.shared.postal.plan import Plan
 from postsort.shared.store.jobs import Job
+from postsort.shared.store.progress import STATUSES
 from postsort.shared.store.tables import batches, pieces
 
 _ALWAYS_LISTED = {"waiting": "(waiting for review)", "rejected": "(rejected)", "failed": "(failed)"}
@@ -31,7 +32,7 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
     key = pieces.c.code if plan else pieces.c.bin
     groups = (
         sa.select(pieces.c.status, key, sa.func.count())
-        .where(pieces.c.job_id == job.id)
+        .where(pieces.c.job_id == job.id, pieces.c.status.in_(STATUSES))
         .group_by(pieces.c.status, key)
     )
     binned: Counter[str] = Counter()
