@@ -179,10 +179,12 @@ class Database:
         if self.file:
             passing = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
         else:
+            passing = isinstance(error, driver.OperationalError | driver.InterfaceError)
             # Class 25: a session ended for idling in a transaction, or a standby not yet promoted.
-            passing = state.startswith("25") or isinstance(
-                error, driver.OperationalError | driver.InterfaceError
-            )
+            passing |= state.startswith("25")
+            # The session or the server is going down, under any code: XX000 for a disk quota.
+            severity = getattr(getattr(error, "diag", None), "severity_nonlocalized", None)
+            passing |= severity in ("FATAL", "PANIC")
         return Outage(message) if passing else PostsortError(message)
 
 
