@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 from tests.support.commands import Postsort
-from tests.support.faults import count_rows, outcomes
+from tests.support.faults import POISON, count_rows, outcomes, write_poison
 from tests.support.scans import write_blanks, write_scans
 from tests.support.waiting import wait_until
 
 QUICK_RECOVERY = {"POSTSORT_LEASE_SECONDS": "3"}
+GATED = {"PYTHONPATH": str(POISON), "POSTSORT_HANG_SECONDS": "300"}
 
 only_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 only_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -22,12 +23,19 @@ class Mail:
     folder: Path
     expected: list
 
-    def start_sorting(self, postsort, **options):
-        """Submit the tray, and return the producer once some of the rows are in, but not all."""
-        producer = postsort.start("submit", self.folder, **options)
-        wait_until(lambda: count_rows(postsort) or producer.returncode, "rows", interval=0.01)
-        assert 0 < count_rows(postsort) < len(self.expected), f"No time for a fault: {producer}"
+    def start_sorting(self, postsort, *args, **options):
+        """Submit the tray, and return the producer once a process is held in the middle of it."""
+        (postsort.cwd / "poison.gate").touch()
+        producer = postsort.start("submit", self.folder, *args, **options)
+        wait_until(lambda: readers_held(postsort) or producer.returncode, "the gate")
+        assert not producer.returncode, producer
+        wait_until(lambda: count_rows(postsort), "the first rows")
         return producer
+
+    def finish_sorting(self, postsort, producer):
+        open_gate(postsort)
+        producer.wait()
+        self.assert_sorted(postsort)
 
     def assert_sorted(self, postsort):
         assert outcomes(postsort) == self.expected
@@ -40,6 +48,16 @@ class Mail:
         self.assert_sorted(postsort)
 
 
+def readers_held(postsort):
+    """The id of each process that has met a poisoned file, once for each time."""
+    log = postsort.cwd / "poison.log"
+    return list(map(int, log.read_text().split())) if log.exists() else []
+
+
+def open_gate(postsort):
+    (postsort.cwd / "poison.gate").unlink(missing_ok=True)
+
+
 def sort_undisturbed(folder, cwd):
     with Postsort(cwd) as postsort:
         postsort.run("submit", folder)
@@ -48,14 +66,17 @@ def sort_undisturbed(folder, cwd):
 
 @pytest.fixture(scope="session")
 def mail(tmp_path_factory):
-    """Enough batches that a fault can strike between the first and the last."""
+    """Several batches. One can be held up, so that a fault is sure to strike midway."""
     folder = tmp_path_factory.mktemp("mail")
-    names = list(write_scans(folder, 2000))
+    names = list(write_scans(folder, 800))
     write_blanks(folder / "backs", 10)
+    gate = folder / "composed-code-00500.bmp"  # Past the most bytes that the first batch takes.
+    Image.open(folder / names[0]).save(gate)
+    write_poison(gate, b"WAIT")
     first, *rest = (Image.open(folder / name) for name in names[:20])
     first.save(folder / "tray.tif", save_all=True, append_images=rest)
     tray = sort_undisturbed(folder, tmp_path_factory.mktemp("undisturbed"))
-    assert len(tray.expected) == 2030
+    assert len(tray.expected) == 831
     return tray
 
 
@@ -71,14 +92,14 @@ def few(tmp_path_factory):
 
 @pytest.fixture
 def local(local):
-    local.env |= QUICK_RECOVERY
+    local.env |= QUICK_RECOVERY | GATED
     local.run("migrate")
     return local
 
 
 @pytest.fixture
 def cluster(cluster):
-    cluster.env |= QUICK_RECOVERY
+    cluster.env |= QUICK_RECOVERY | GATED
     cluster.run("migrate")
     return cluster
 

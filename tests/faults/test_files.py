@@ -5,16 +5,20 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.support.faults import POISON, count_batches, outcomes, write_poison
+from tests.faults.conftest import readers_held
+from tests.support.faults import count_batches, outcomes, write_poison
 from tests.support.waiting import wait_until
 
 MOST_TRIES = 5
 
 
 def test_two_submits_of_one_folder_at_once_make_one_job(floor, mail):
-    producers = [floor.start("submit", mail.folder) for _ in range(2)]
-    for producer in producers:
-        producer.wait()
+    (floor.cwd / "poison.gate").touch()
+    first = floor.start("submit", mail.folder)
+    second = mail.start_sorting(floor)
+    wait_until(lambda: "Another process" in first.output + second.output, "one to wait")
+    mail.finish_sorting(floor, first)
+    second.wait()
     mail.assert_sorted(floor)
     assert {row["job"] for row in floor.rows()} == {1}
 
@@ -78,15 +82,11 @@ def test_an_image_that_crashes_or_hangs_its_process_fails_alone(
     request, dispatch, database_url, few, tmp_path, effect
 ):
     folder = shutil.copytree(few.folder, tmp_path / "scans")
-    poison, tries = folder / "digit-00009.bmp", tmp_path / "tries"
+    poison = folder / "digit-00009.bmp"
     Image.open(folder / "digit-00008.png").save(poison)
     write_poison(poison, effect)
     postsort = request.getfixturevalue(dispatch)
-    postsort.env |= {
-        "PYTHONPATH": str(POISON),
-        "POISON_LOG": str(tries),
-        "POSTSORT_HANG_SECONDS": "3",
-    }
+    postsort.env["POSTSORT_HANG_SECONDS"] = "3"
     if dispatch == "cluster":
         postsort.start_worker(concurrency=2)
 
@@ -94,4 +94,4 @@ def test_an_image_that_crashes_or_hangs_its_process_fails_alone(
 
     assert outcomes(postsort) == sorted([*few.expected, (poison.name, 1, "failed", "", "")])
     assert [row["reason"] for row in postsort.rows() if row["status"] == "failed"] == ["crashed"]
-    assert 1 < len(tries.read_text().split()) <= MOST_TRIES
+    assert 1 < len(readers_held(postsort)) <= MOST_TRIES

@@ -3,10 +3,11 @@
 import re
 import shlex
 import signal
+import time
 
 import pytest
 
-from tests.faults.conftest import only_postgres
+from tests.faults.conftest import only_postgres, open_gate, readers_held
 from tests.support.faults import (
     count_batches,
     count_rows,
@@ -25,28 +26,16 @@ PROMPTLY = 15
 
 
 def resume_as_status_says(postsort):
+    open_gate(postsort)
     [command] = re.findall(r"postsort (submit .+)", postsort.run("status").output)
     return postsort.run(*shlex.split(command))
-
-
-def freeze_holding_a_batch(worker, postsort):
-    """Stop a worker at a moment when a batch is its own, so that killing it is sure to matter."""
-
-    def caught():
-        worker.signal_group(signal.SIGSTOP)
-        if count_batches(postsort, "working"):
-            return True
-        worker.signal_group(signal.SIGCONT)
-
-    wait_until(caught, "the worker to hold a batch", interval=0.02)
 
 
 def test_a_killed_child_of_a_celery_worker_is_replaced(cluster, mail):
     worker = cluster.start_worker(concurrency=2)
     producer = mail.start_sorting(cluster)
     kill(pool_children(worker))
-    producer.wait()
-    mail.assert_sorted(cluster)
+    mail.finish_sorting(cluster, producer)
     assert worker.returncode is None
 
 
@@ -54,15 +43,14 @@ def test_a_dead_workers_batch_is_taken_up_within_30_seconds_with_no_producer(
     cluster, mail, redis_server
 ):
     del cluster.env["POSTSORT_LEASE_SECONDS"]
-    cluster.run("submit", mail.folder, "--no-wait")
     doomed = cluster.start_worker()
-    freeze_holding_a_batch(doomed, cluster)
-    [held] = cluster.sql("SELECT id FROM batches WHERE state = 'working'")
-    doomed.kill()
-    cluster.start("worker", "--concurrency", 2)
+    mail.start_sorting(cluster, "--no-wait").wait()
+    cluster.start_worker()
 
-    taken_up = "SELECT 1 FROM batches WHERE id = :id AND (attempts > 1 OR state = 'done')"
-    wait_until(lambda: cluster.sql(taken_up, **held), "the batch to be taken up", timeout=30)
+    doomed.kill()
+
+    wait_until(lambda: len(readers_held(cluster)) == 2, "another to reach the gate", timeout=30)
+    open_gate(cluster)
     mail.wait_until_sorted(cluster)
     wait_until(lambda: not payloads_in(redis_server), "Redis to be left empty")
 
@@ -73,8 +61,7 @@ def test_a_worker_killed_without_its_children_leaves_none_behind(cluster, mail):
     worker.signal(signal.SIGKILL)
     wait_until_gone(worker)
     cluster.start_worker(concurrency=2)
-    producer.wait()
-    mail.assert_sorted(cluster)
+    mail.finish_sorting(cluster, producer)
 
 
 @pytest.mark.parametrize("victims", ["children", "whole pool"])
@@ -82,8 +69,7 @@ def test_the_local_pool_is_replaced_when_killed(local, mail, victims):
     producer = mail.start_sorting(local)
     pool = [process for process in producer.family() if process.pid != producer.pid]
     kill(pool_children(producer) if victims == "children" else pool)
-    producer.wait()
-    mail.assert_sorted(local)
+    mail.finish_sorting(local, producer)
     wait_until_gone(producer)
 
 
@@ -138,8 +124,15 @@ def test_an_interrupted_worker_stops_promptly_and_another_finishes(cluster, mail
     wait_until_gone(worker, timeout=2)
     assert "Traceback" not in worker.stderr
     cluster.start_worker(concurrency=2)
-    producer.wait()
-    mail.assert_sorted(cluster)
+    mail.finish_sorting(cluster, producer)
+
+
+def test_a_slow_but_living_batch_is_not_taken_from_its_worker(cluster, mail):
+    cluster.start_worker(concurrency=2)
+    producer = mail.start_sorting(cluster)
+    time.sleep(3 * float(cluster.env["POSTSORT_LEASE_SECONDS"]))
+    assert len(readers_held(cluster)) == 1
+    mail.finish_sorting(cluster, producer)
 
 
 @only_postgres

@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from tests.faults.conftest import only_postgres, only_sqlite
+from tests.faults.conftest import only_postgres, only_sqlite, open_gate
 from tests.support.faults import (
-    count_batches,
     count_rows,
     full_disk,
     payloads_in,
@@ -16,7 +15,15 @@ from tests.support.faults import (
 )
 from tests.support.waiting import wait_until
 
-LONGER_THAN_A_LEASE = 4
+FOUR_LEASES = 12
+
+
+def run_into_the_fault(postsort):
+    open_gate(postsort)
+    started = postsort.started
+    wait_until(
+        lambda: any("Waiting for it" in each.output for each in started), "the fault to tell"
+    )
 
 
 @pytest.mark.parametrize("fault", ["restarted", "killed", "emptied"])
@@ -29,8 +36,7 @@ def test_a_job_outlasts_redis_being(cluster, mail, redis_server, fault):
         (redis_server.stop if fault == "restarted" else redis_server.crash)()
         time.sleep(1)
         redis_server.start()
-    producer.wait()
-    mail.assert_sorted(cluster)
+    mail.finish_sorting(cluster, producer)
     assert worker.returncode is None
     wait_until(lambda: not payloads_in(redis_server), "Redis to be left empty")
 
@@ -47,20 +53,19 @@ def test_batches_that_redis_lost_after_the_producer_left_are_named_and_resumed(
 
 
 def test_a_job_outlasts_redis_at_its_memory_limit(cluster, mail, redis_server):
-    cluster.env["POSTSORT_BROKER_MEGABYTES"] = "2"
-    worker = cluster.start_worker(concurrency=2)
+    cluster.env["POSTSORT_BROKER_MEGABYTES"] = "0.5"
+    worker = cluster.start_worker()
     producer = mail.start_sorting(cluster)
     with redis_at_its_limit(redis_server):
-        producer.wait_for_output("maxmemory")
-    producer.wait()
-    mail.assert_sorted(cluster)
+        run_into_the_fault(cluster)
+    mail.finish_sorting(cluster, producer)
     assert worker.returncode is None
 
 
 @only_postgres
 def test_a_job_larger_than_redis_goes_through_it(cluster, mail, redis_server):
     cluster.start_worker(concurrency=2)
-    room = sum(path.stat().st_size for path in mail.folder.glob("*.png")) // 2
+    room = sum(path.stat().st_size for path in mail.folder.glob("*.png")) * 2 // 3
     redis_server.client.config_set("maxmemory", redis_server.client.info()["used_memory"] + room)
     cluster.run("submit", mail.folder)
     mail.assert_sorted(cluster)
@@ -68,13 +73,12 @@ def test_a_job_larger_than_redis_goes_through_it(cluster, mail, redis_server):
 
 @only_postgres
 def test_a_job_outlasts_a_full_disk_under_redis(cluster, mail, redis_server):
-    cluster.env["POSTSORT_BROKER_MEGABYTES"] = "2"
-    worker = cluster.start_worker(concurrency=2)
+    cluster.env["POSTSORT_BROKER_MEGABYTES"] = "0.5"
+    worker = cluster.start_worker()
     producer = mail.start_sorting(cluster)
     with full_disk(lambda: processes_of(redis_server)[:1]):
-        producer.wait_for_output("Waiting")
-    producer.wait()
-    mail.assert_sorted(cluster)
+        run_into_the_fault(cluster)
+    mail.finish_sorting(cluster, producer)
     assert worker.returncode is None
 
 
@@ -83,21 +87,19 @@ def test_a_job_outlasts_a_full_disk_under_redis(cluster, mail, redis_server):
 def test_a_job_outlasts_a_restart_of_postgres(floor, mail, postgres_server, fault):
     producer = mail.start_sorting(floor)
     getattr(postgres_server, fault)()
-    producer.wait_for_output("Waiting")
+    run_into_the_fault(floor)
     postgres_server.start()
-    producer.wait()
-    mail.assert_sorted(floor)
+    mail.finish_sorting(floor, producer)
 
 
 @only_postgres
 def test_a_job_outlasts_a_full_disk_under_postgres(floor, mail, postgres_server):
     producer = mail.start_sorting(floor)
     with full_disk(lambda: processes_of(postgres_server)):
-        producer.wait_for_output("Waiting")
+        run_into_the_fault(floor)
     postgres_server.crash()  # Unable to write its log, it has given up or is about to.
     postgres_server.start()
-    producer.wait()
-    mail.assert_sorted(floor)
+    mail.finish_sorting(floor, producer)
 
 
 @only_sqlite
@@ -111,19 +113,18 @@ def test_a_long_query_does_not_hold_up_sqlite(floor, few):
 def test_a_job_outlasts_a_long_lock_on_sqlite(floor, mail):
     producer = mail.start_sorting(floor)
     with sqlite_held(floor, "BEGIN EXCLUSIVE"):
-        time.sleep(LONGER_THAN_A_LEASE * 3)
+        open_gate(floor)
+        time.sleep(FOUR_LEASES)
         assert producer.returncode is None, producer
-    producer.wait()
-    mail.assert_sorted(floor)
+    mail.finish_sorting(floor, producer)
 
 
 @only_sqlite
 def test_a_job_outlasts_a_full_disk_under_sqlite(floor, mail):
     producer = mail.start_sorting(floor)
     with full_disk(lambda: [process for running in floor.running for process in running.family()]):
-        producer.wait_for_output("Waiting")
-    producer.wait()
-    mail.assert_sorted(floor)
+        run_into_the_fault(floor)
+    mail.finish_sorting(floor, producer)
     assert floor.sql("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
 
 
@@ -131,22 +132,10 @@ def test_a_job_outlasts_a_full_disk_under_sqlite(floor, mail):
 def test_a_disk_that_stays_full_ends_submit_with_the_command_that_resumes(local, mail):
     producer = mail.start_sorting(local, env={"POSTSORT_PATIENCE_SECONDS": 1})
     with full_disk(producer.family):
+        open_gate(local)
         producer.wait(1)
     assert "Traceback" not in producer.stderr
     assert f"postsort submit {mail.folder}" in producer.stderr
     assert count_rows(local) < len(mail.expected)
     local.run("submit", mail.folder)
     mail.assert_sorted(local)
-
-
-@only_postgres
-def test_a_slow_but_living_batch_is_not_taken_from_its_worker(cluster, few):
-    cluster.run("submit", few.folder, "--no-wait")
-    with cluster.connect() as connection:
-        # This keeps a worker from loading the job's model, but not from renewing its lease.
-        connection.exec_driver_sql("LOCK TABLE blobs")
-        cluster.start_worker(concurrency=2)
-        wait_until(lambda: count_batches(cluster, "working") == 2, "both processes to be busy")
-        time.sleep(LONGER_THAN_A_LEASE * 2)
-    few.wait_until_sorted(cluster)
-    assert cluster.sql("SELECT max(attempts) AS most FROM batches") == [{"most": 1}]

@@ -110,7 +110,7 @@ def sqlite_held(postsort, begin):
 
 
 def write_poison(path, effect):
-    """Turn a BMP file into one that makes the buggy Pillow `b"SEGV"` or `b"HANG"`."""
+    """Turn a BMP file into one that makes the buggy Pillow `b"SEGV"`, `b"HANG"` or `b"WAIT"`."""
     data = bytearray(path.read_bytes())
     data[_BMP_RESERVED] = effect
     path.write_bytes(data)
