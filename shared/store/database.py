@@ -19,6 +19,7 @@ from postsort.shared.store.tables import REVISION, create_schema, metadata, secr
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
 _LOCK_WAIT_SECONDS = 10.0
+_RESTART_SECONDS = 5.0
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_OID = sa.text("SELECT oid FROM pg_database WHERE datname = current_database()")
@@ -111,6 +112,17 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def will_answer_soon(self) -> bool:
+        """Whether an outage is only a lock on SQLite, or a Postgres that is starting up."""
+        if self.file:
+            return True
+        from psycopg import conninfo, pq
+
+        _, options = self.engine.dialect.create_connect_args(self.engine.url)
+        place = {key: options[key] for key in ("host", "port") if key in options}
+        server = conninfo.make_conninfo(connect_timeout=2, **place)
+        return pq.PGconn.ping(server.encode()) == pq.Ping.REJECT
+
     def revision(self) -> str | None:
         """The schema that the database has; None when it has none."""
         if self.file and not self.file.exists():
@@ -191,12 +203,21 @@ class Database:
 def open_database(url: str | None = None, *, create: bool = False) -> Database:
     """The database of the settings, or at `url`. Only commands that add jobs pass `create`."""
     database = Database(url or settings.DATABASE_URL.text())
-    try:
-        # An SQLite file that is there can only be locked, and locks pass.
-        wait = settings.PATIENCE_SECONDS.number() if database.file else 0
+
+    def get_ready() -> None:
         if create:
-            patiently(database.create, wait)
-        patiently(database.check_schema, wait)
+            database.create()
+        database.check_schema()
+
+    try:
+        try:
+            get_ready()
+        except Outage:
+            # A server that is not there at all is more often a wrong URL than a restart.
+            if database.will_answer_soon():
+                patiently(get_ready, settings.PATIENCE_SECONDS.number())
+            else:
+                patiently(get_ready, _RESTART_SECONDS if create else 0)
     except BaseException:
         database.close()
         raise

@@ -138,6 +138,18 @@ def test_submit_says_when_no_worker_listens_or_they_use_another_database(
         wait_until(lambda: len(ours.rows()) == 20, "our own worker to sort our job")
 
 
+def test_a_submit_that_starts_while_postgres_restarts_waits_for_it(
+    postgres_url, postgres_server, mail, tmp_path
+):
+    with Postsort(tmp_path, postgres_url) as command:
+        postgres_server.stop()
+        submit = command.start("submit", mail)
+        submit.wait_for_output("Waiting for it")
+        postgres_server.start()
+        submit.wait()
+        assert len(command.rows()) == 20
+
+
 def test_a_server_that_is_away_is_an_error_that_shows_no_password(
     postsort, mail, redis_server, postgres_server
 ):
