@@ -6,6 +6,8 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Floats
 
+_HOPELESS = -1.0
+
 
 def target_costs(scores: Floats, one_sided: bool) -> Floats:
     """|s - t|^2 / |t|^2 for scores s (n, classes) and each class's target t.
@@ -88,6 +90,33 @@ class Quadratic:
 
     def costs(self, features: Floats) -> Floats:
         return target_costs(self.scores(features), one_sided=True)
+
+
+@dataclass(frozen=True, eq=False)
+class GlyphClassifier:
+    """Scores the glyphs that a field is cut into, most of which are no digit at all.
+
+    One classifier asked both whether a glyph is a digit and which would spend itself on the
+    first question, so each question has its own.
+    """
+
+    whether: Quadratic
+    """Outputs: a whole 0, ..., a whole 9, a stray mark, and upright. It sees the context."""
+    which: Quadratic
+    """Outputs: the ten digits."""
+
+    def scores(self, features: Floats, context: Floats) -> Floats:
+        """`whether`'s outputs, with the digits ranked by `which` and held to `whether`'s best."""
+        scores = self.whether.scores(features, context)
+        wholeness = scores[:, :10].max(axis=1, keepdims=True)
+        likely = np.flatnonzero(wholeness > _HOPELESS)
+        scores[likely, :10] = held_to(self.which.scores(features[likely]), wholeness[likely])
+        return scores
+
+
+def held_to(scores: Floats, ceilings: Floats) -> Floats:
+    """Lower each row of `scores` as a whole, until none is above its ceiling (n, 1)."""
+    return scores - np.maximum(0, scores.max(axis=1, keepdims=True) - ceilings)
 
 
 Classifier = Subspaces | Linear | Quadratic

@@ -9,6 +9,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from postsort.shared.reading.arrays import Floats, Grey, Ints
 from postsort.shared.reading.kernels import kernel
@@ -61,11 +62,11 @@ def describe_spans(ink: Grey, seams: Ints, spans: Ints) -> tuple[Floats, Floats]
 
 def _describe(inks: Grey, seams: Ints, glyphs: Ints) -> tuple[Floats, Floats]:
     features = np.empty((len(glyphs), FEATURES), np.float32)
-    moments = np.zeros((len(glyphs), 6), np.float32)
-    canvas = np.empty(_PADDED * _PADDED, np.float32)
-    running = np.empty(inks.shape[2] + 2, np.float32)
-    row, pooled = np.empty(_ROW, np.float32), np.empty(GRID * _ROW, np.float32)
-    _describe_each(inks, seams, glyphs, _POOLING, canvas, running, row, pooled, features, moments)
+    moments = np.empty((len(glyphs), 6), np.float32)
+    sums = np.zeros((inks.shape[1], inks.shape[2] + 2, 2), np.int64)
+    running = np.zeros((inks.shape[1], inks.shape[2] + 2), np.float32)
+    work = np.empty((4, DIRECTIONS * SIDE * SIDE), np.float32)
+    _describe_each(inks, seams, glyphs, _POOLING, running, sums, work, features, moments)
     return features, moments
 
 
@@ -75,36 +76,49 @@ def _describe_each(
     seams: Ints,
     glyphs: Ints,
     pooling: Floats,
-    canvas: Floats,
     running: Floats,
-    row: Floats,
-    pooled: Floats,
+    sums: NDArray[np.int64],
+    work: Floats,
     features: Floats,
     moments: Floats,
 ) -> None:
     for glyph in range(glyphs.shape[0]):
-        ink, left, right = inks[glyphs[glyph, 2]], seams[glyphs[glyph, 0]], seams[glyphs[glyph, 1]]
-        _measure(ink, left, right, moments[glyph])
-        _normalise(ink, left, right, moments[glyph], running, row, canvas)
-        _pool_gradient(canvas, pooling, row, pooled, features[glyph])
+        if glyph == 0 or glyphs[glyph, 2] != glyphs[glyph - 1, 2]:
+            _accumulate(inks[glyphs[glyph, 2]], running, sums)
+        left, right = seams[glyphs[glyph, 0]], seams[glyphs[glyph, 1]]
+        _measure(running, sums, left, right, moments[glyph])
+        _normalise(running, left, right, moments[glyph], work[1], work[0])
+        _split_gradient(work[0], work[1], work[2], work[3])
+        _pool(work[3], pooling, work[0], features[glyph])
 
 
 @kernel
-def _measure(ink: Grey, left: Ints, right: Ints, moments: Floats) -> None:
-    mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0
+def _accumulate(ink: Grey, running: Floats, sums: NDArray[np.int64]) -> None:
+    """Along each row, the running sums of ink, and of ink times x and x squared."""
     for y in range(ink.shape[0]):
-        row_mass = row_x = 0
-        for x in range(left[y], right[y]):
-            value = np.int64(ink[y, np.uint32(x)])
-            row_mass += value  # type: ignore[assignment]
-            row_x += value * x  # type: ignore[assignment]
-            sum_xx += value * x * x  # type: ignore[assignment]
+        total = total_x = total_xx = 0
+        for x in range(ink.shape[1]):
+            total += ink[y, x]
+            total_x += ink[y, x] * x
+            total_xx += ink[y, x] * x * x
+            running[y, x + 1], sums[y, x + 1, 0], sums[y, x + 1, 1] = total, total_x, total_xx
+
+
+@kernel
+def _measure(
+    running: Floats, sums: NDArray[np.int64], left: Ints, right: Ints, moments: Floats
+) -> None:
+    mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
+    for y in range(running.shape[0]):
+        start, end = np.uint32(left[y]), np.uint32(max(left[y], right[y]))
+        row_mass, row_x = running[y, end] - running[y, start], sums[y, end, 0] - sums[y, start, 0]
         mass += row_mass
         sum_x += row_x
         sum_y += row_mass * y
+        sum_xx += sums[y, end, 1] - sums[y, start, 1]
         sum_xy += row_x * y
         sum_yy += row_mass * y * y
-    share = 1 / (mass + 1e-9)
+    share = 1 / max(mass, 1.0)
     centre_x, centre_y = sum_x * share, sum_y * share
     variance_y = sum_yy * share - centre_y * centre_y + 0.1
     covariance = sum_xy * share - centre_x * centre_y
@@ -119,13 +133,7 @@ def _measure(ink: Grey, left: Ints, right: Ints, moments: Floats) -> None:
 
 @kernel
 def _normalise(
-    ink: Grey,
-    left: Ints,
-    right: Ints,
-    moments: Floats,
-    running: Floats,
-    row: Floats,
-    canvas: Floats,
+    running: Floats, left: Ints, right: Ints, moments: Floats, row: Floats, canvas: Floats
 ) -> None:
     """Resample with a box filter, from running sums, so that thin strokes survive any scale."""
     spread_x, spread_y = moments[SPREAD_X], moments[SPREAD_Y]
@@ -136,67 +144,96 @@ def _normalise(
     middle = (SIDE - 1) / 2
     for cell in range(_PADDED * _PADDED):
         canvas[cell] = 0
-    for y in range(ink.shape[0]):
-        start, width = left[y], right[y] - left[y]
-        total = 0
-        running[0] = 0
-        for x in range(width):
-            total += ink[y, np.uint32(start + x)]
-            running[np.uint32(x + 1)] = total
-        if total == 0:
+    for y in range(running.shape[0]):
+        sums = running[y]
+        if sums[np.uint32(right[y])] <= sums[np.uint32(left[y])]:
             continue
-        running[width + 1] = total
         offset = y + 0.5 - moments[CENTRE_Y]
-        origin = np.float32(moments[CENTRE_X] + moments[SLANT] * offset - middle * step_x - start)
-        limit = np.float32(width)
+        origin = np.float32(moments[CENTRE_X] + moments[SLANT] * offset - middle * step_x)
+        start, end = np.float32(left[y]), np.float32(right[y])
         for u in range(SIDE):
             centre = origin + np.float32(u) * step_x
-            low = min(limit, max(_ZERO, centre - reach_x))
-            high = min(limit, max(_ZERO, centre + reach_x))
-            i, j, one = np.uint32(low), np.uint32(high), np.uint32(1)
-            before = running[i] + (low - np.float32(i)) * (running[i + one] - running[i])
-            row[u] = running[j] + (high - np.float32(j)) * (running[j + one] - running[j]) - before
+            row[SIDE + u] = min(end, max(start, centre - reach_x))
+            row[2 * SIDE + u] = min(end, max(start, centre + reach_x))
+        for u in range(SIDE, 3 * SIDE):
+            at = np.uint32(np.int32(row[u]))
+            row[u] = sums[at] + (row[u] - np.float32(np.int32(at))) * (
+                sums[at + np.uint32(1)] - sums[at]
+            )
         first = max(0, int(middle + (offset - 0.5 - reach_y) / step_y) + 1)
         for v in range(first, min(SIDE, int(middle + (offset + 0.5 + reach_y) / step_y) + 1)):
-            at = (v - middle) * step_y
-            overlap = np.float32(min(at + reach_y, offset + 0.5) - max(at - reach_y, offset - 0.5))
+            y_at = (v - middle) * step_y
+            overlap = np.float32(
+                min(y_at + reach_y, offset + 0.5) - max(y_at - reach_y, offset - 0.5)
+            )
+            into = canvas[(v + 1) * _PADDED + 1 :]
             for u in range(SIDE):
-                canvas[np.uint32((v + 1) * _PADDED + 1 + u)] += overlap * row[u]
+                into[u] += overlap * (row[2 * SIDE + u] - row[SIDE + u])
 
 
 @kernel
-def _pool_gradient(
-    canvas: Floats, pooling: Floats, row: Floats, pooled: Floats, features: Floats
-) -> None:
+def _split_gradient(canvas: Floats, gx: Floats, gy: Floats, planes: Floats) -> None:
+    """Share each Sobel gradient between the two nearest of 8 directions."""
+    for cell in range(SIDE * _PADDED - 2):
+        below = cell + 2 * _PADDED
+        falling, rising = canvas[below + 2] - canvas[cell], canvas[cell + 2] - canvas[below]
+        across = canvas[cell + _PADDED + 2] - canvas[cell + _PADDED]
+        down = canvas[below + 1] - canvas[cell + 1]
+        gx[cell], gy[cell] = falling + rising + across + across, falling - rising + down + down
+    for v in range(SIDE):
+        xs, ys, row = gx[v * _PADDED :], gy[v * _PADDED :], planes[v * _ROW :]
+        for u in range(SIDE):
+            x, y = xs[u], ys[u]
+            row[u] = max(_ZERO, x - abs(y))
+            row[SIDE + u] = _DIAGONAL * max(_ZERO, min(x, y))
+            row[2 * SIDE + u] = max(_ZERO, y - abs(x))
+            row[3 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-x, y))
+            row[4 * SIDE + u] = max(_ZERO, -x - abs(y))
+            row[5 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-x, -y))
+            row[6 * SIDE + u] = max(_ZERO, -y - abs(x))
+            row[7 * SIDE + u] = _DIAGONAL * max(_ZERO, min(x, -y))
+
+
+@kernel
+def _pool(planes: Floats, pooling: Floats, pooled: Floats, features: Floats) -> None:
     for cell in range(GRID * _ROW):
         pooled[cell] = 0
-    for v in range(SIDE):
-        for u in range(SIDE):
-            above, level, below = v * _PADDED + u, (v + 1) * _PADDED + u, (v + 2) * _PADDED + u
-            falling = canvas[below + 2] - canvas[above]
-            rising = canvas[above + 2] - canvas[below]
-            across, down = canvas[level + 2] - canvas[level], canvas[below + 1] - canvas[above + 1]
-            gx, gy = falling + rising + across + across, falling - rising + down + down
-            row[u] = max(_ZERO, gx - abs(gy))
-            row[SIDE + u] = _DIAGONAL * max(_ZERO, min(gx, gy))
-            row[2 * SIDE + u] = max(_ZERO, gy - abs(gx))
-            row[3 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-gx, gy))
-            row[4 * SIDE + u] = max(_ZERO, -gx - abs(gy))
-            row[5 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-gx, -gy))
-            row[6 * SIDE + u] = max(_ZERO, -gy - abs(gx))
-            row[7 * SIDE + u] = _DIAGONAL * max(_ZERO, min(gx, -gy))
-        for band in range(GRID):
-            weight = pooling[band, v]
-            if weight > 0:
+    for band in range(GRID):
+        into = pooled[band * _ROW :]
+        for v in range(0, SIDE, 4):
+            a, b, c, d = (
+                pooling[band, v],
+                pooling[band, v + 1],
+                pooling[band, v + 2],
+                pooling[band, v + 3],
+            )
+            if a + b + c + d > 0:
+                rows = planes[v * _ROW :]
                 for cell in range(_ROW):
-                    pooled[band * _ROW + cell] += weight * row[cell]
+                    into[cell] += (
+                        a * rows[cell]
+                        + b * rows[_ROW + cell]
+                        + c * rows[2 * _ROW + cell]
+                        + d * rows[3 * _ROW + cell]
+                    )
     total = np.float32(1e-9)
     for plane in range(GRID * DIRECTIONS):
-        for column in range(GRID):
-            value = _ZERO
-            for u in range(SIDE):
-                value += pooling[column, u] * pooled[plane * SIDE + u]
-            features[plane * GRID + column] = value
-            total += value
+        # Spelt out for the six columns: a loop over them is not vectorised, and takes ten times as long.
+        a = b = c = d = e = f = _ZERO
+        for u in range(SIDE):
+            value = pooled[plane * SIDE + u]
+            a, b, c = (
+                a + pooling[0, u] * value,
+                b + pooling[1, u] * value,
+                c + pooling[2, u] * value,
+            )
+            d, e, f = (
+                d + pooling[3, u] * value,
+                e + pooling[4, u] * value,
+                f + pooling[5, u] * value,
+            )
+        out = features[plane * GRID :]
+        out[0], out[1], out[2], out[3], out[4], out[5] = a, b, c, d, e, f
+        total += a + b + c + d + e + f
     for cell in range(FEATURES):
         features[cell] = math.sqrt(features[cell] / total)

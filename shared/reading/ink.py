@@ -1,5 +1,6 @@
 """Tell ink from paper, whatever the paper's shade, colour or pattern."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -34,7 +35,12 @@ def grey(image: Any) -> Grey:
 
 def rectangle(width: float, height: float) -> Grey:
     """A structuring element, with odd sides so that it shifts nothing."""
-    return np.ones((int(height) | 1, int(width) | 1), np.uint8)
+    return _ones(int(height) | 1, int(width) | 1)
+
+
+@lru_cache(maxsize=256)
+def _ones(height: int, width: int) -> Grey:
+    return np.ones((height, width), np.uint8)
 
 
 def rescale(image: Grey, scale: float) -> Grey:
@@ -52,8 +58,9 @@ def darkness(page: Grey, blur: float) -> Grey:
     """How far each pixel stands out from the paper around it."""
     reach = min(61, max(9, min(page.shape) // 3))
     # Strokes are thinner than the paper between them, so they skew the local differences.
-    around = cv2.blur(page, (reach, reach))
-    lighter, darker = cv2.subtract(page, around), cv2.subtract(around, page)
+    sample = page[::2, ::2].copy()
+    around = cv2.blur(sample, (reach // 2 | 1, reach // 2 | 1))
+    lighter, darker = cv2.subtract(sample, around), cv2.subtract(around, sample)
     if cv2.norm(lighter, cv2.NORM_L2SQR) > cv2.norm(darker, cv2.NORM_L2SQR):
         page = grey(cv2.bitwise_not(page))
     smooth = cv2.GaussianBlur(page, (5, 5), blur)

@@ -60,6 +60,11 @@ def glyph_heights(context: Floats) -> Floats:
     return context[:, 0] / (2 * _CONTEXT_WEIGHT) + 0.9
 
 
+def glyph_widths(context: Floats) -> Floats:
+    """In text heights, up to 2.5."""
+    return context[:, 1] / (1.5 * _CONTEXT_WEIGHT) + 0.8
+
+
 def cut_depths(context: Floats) -> Floats:
     """The pixels of ink that each glyph's two seams cross."""
     return ((context[:, 11] + context[:, 16]) / _CONTEXT_WEIGHT + 0.4) * 12
@@ -113,10 +118,10 @@ def _pair_seams(
                 blob_open = False
             elif right - left > 1.3 * _WIDEST_GLYPH and not blob_open:
                 break
-            elif right - left > _WIDEST_GLYPH * (1.3 if clean[i] and clean[j] else 1.0):
-                continue
-            elif crossed_over > 8 or (
-                bottom - top < 0.5 * TEXT_HEIGHT and not (clean[i] or clean[j])
+            elif (
+                right - left > _WIDEST_GLYPH * (1.3 if clean[i] and clean[j] else 1.0)
+                or crossed_over > 8
+                or (bottom - top < 0.5 * TEXT_HEIGHT and not (clean[i] or clean[j]))
             ):
                 continue
             spans[count, 0], spans[count, 1] = i, j

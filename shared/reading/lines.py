@@ -1,5 +1,6 @@
 """Redraw a line of writing at a standard size, slant and stroke width."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -20,6 +21,8 @@ class Line(NamedTuple):
     ink: Grey
     """(LINE_HEIGHT, width): 0 for paper, up to 255 for ink."""
     from_page: Affine
+    roughness: float
+    """Of the paper: 0 for plain, to 1 for patterned."""
 
 
 def draw_line(writing: Writing) -> Line:
@@ -30,8 +33,7 @@ def draw_line(writing: Writing) -> Line:
     grown = grey(cv2.dilate(mask, rectangle(3, 3)))
     start = paper + 0.6 * (writing.threshold - paper)
     full = max(start + 1, paper + 0.85 * (darkest - paper))
-    ramp = np.sqrt(((np.arange(256) - start) / (full - start)).clip(0, 1))
-    ink = grey(cv2.LUT(writing.dark[window] * grown, (255 * ramp).astype(np.uint8)))
+    ink = grey(cv2.LUT(writing.dark[window] * grown, _ramp(round(start), round(full) + 1)))
 
     scale = TEXT_HEIGHT / writing.height
     area = cv2.countNonZero(mask)
@@ -48,4 +50,12 @@ def draw_line(writing: Writing) -> Line:
     warp = affine(scale, -slant * scale, x, 0, scale, LINE_HEIGHT / 2 - middle * scale)
     width = int(mask.shape[1] * scale + 2 * (lean + _MARGIN))
     ink = grey(cv2.warpAffine(ink, warp[:2], (width, LINE_HEIGHT)))
-    return Line(ink, warp @ affine(1, 0, -left, 0, 1, -top) @ writing.from_page)
+    roughness = min(1.0, max(0.0, (paper / darkest - 0.03) / 0.025))
+    return Line(ink, warp @ affine(1, 0, -left, 0, 1, -top) @ writing.from_page, roughness)
+
+
+@lru_cache(maxsize=4096)
+def _ramp(start: int, full: int) -> Grey:
+    """Darkness to ink. It rises fast, so that pale strokes count nearly as much as dark ones."""
+    share = ((np.arange(256) - start) / (full - start)).clip(0, 1)
+    return (255 * np.sqrt(share)).astype(np.uint8)

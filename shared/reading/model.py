@@ -14,7 +14,15 @@ import numpy as np
 
 from postsort.shared.errors import UsageError
 from postsort.shared.reading.arrays import Floats
-from postsort.shared.reading.classifiers import Classifier, Linear, Quadratic, Subspaces
+from postsort.shared.reading.classifiers import (
+    Classifier,
+    GlyphClassifier,
+    Linear,
+    Quadratic,
+    Subspaces,
+    held_to,
+    target_costs,
+)
 
 FORMAT = 1
 BUNDLED = ("combined", "svd", "lsq")
@@ -26,8 +34,9 @@ STRAY, UPRIGHT = 10, 11
 """Beside the ten digits, a field's glyph is scored as a stray mark and for being upright."""
 
 _LARGEST_UNPACKED = 128 << 20
+_SURE = 0.5
 _HEADER = "model.json"
-_KINDS: dict[str, type[Classifier]] = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic}
+_KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
 _NUMBERS = (
     "digit_threshold",
     "code_threshold",
@@ -45,7 +54,7 @@ class Model:
     classes: str
     digits: Classifier
     """Reads a crop of one character."""
-    fields: Quadratic | None
+    fields: GlyphClassifier | None
     """Scores the glyphs that a field is cut into; None for `pixels`, which reads no codes."""
     digit_threshold: float
     code_threshold: float
@@ -64,7 +73,7 @@ class Model:
 
     @property
     def method(self) -> str:
-        return next(name for name, kind in _KINDS.items() if isinstance(self.digits, kind))
+        return _kind_of(self.digits)
 
     @property
     def image_shape(self) -> tuple[int, int]:
@@ -74,6 +83,18 @@ class Model:
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+
+    def digit_costs(self, features: Floats) -> Floats:
+        """Squared residuals (n, classes) of crops of one character."""
+        if not (isinstance(self.digits, Quadratic) and self.fields):
+            return self.digits.costs(features)
+        # Where `combined` hesitates, the classifier of glyphs has a say in which digit it is.
+        scores = self.digits.scores(features)
+        best = scores.max(axis=1, keepdims=True)
+        unsure = np.flatnonzero(best < _SURE)
+        second = self.fields.which.scores(features[unsure])[:, list(map(int, self.classes))]
+        scores[unsure] = held_to((scores[unsure] + second) / 2, best[unsure])
+        return target_costs(scores, one_sided=True)
 
     def require_all_digits(self) -> None:
         if self.classes != DIGITS:
@@ -132,7 +153,8 @@ class Model:
         sound &= (self.fields is None) == (self.features == "pixels")
         if self.fields:
             context = np.zeros((1, CONTEXT_FEATURES), np.float32)
-            sound &= self.fields.scores(glyph, context).shape == (1, FIELD_OUTPUTS)
+            sound &= self.fields.whether.scores(glyph, context).shape == (1, FIELD_OUTPUTS)
+            sound &= self.fields.which.scores(glyph).shape == (1, len(DIGITS))
         if not sound:
             raise ValueError("its parts do not fit together")
 
@@ -188,23 +210,27 @@ def _floats(archive: zipfile.ZipFile, name: str) -> Floats:
     return array
 
 
-def _pack(classifier: Classifier, prefix: str, arrays: dict[str, Floats]) -> list[str]:
-    """Add a classifier's arrays, and return its kind followed by its first classifier's."""
-    kinds = [name for name, kind in _KINDS.items() if isinstance(classifier, kind)]
+def _kind_of(classifier: object) -> str:
+    return next(name for name, kind in _KINDS.items() if type(classifier) is kind)
+
+
+def _pack(classifier: Any, prefix: str, arrays: dict[str, Floats]) -> dict[str, Any]:
+    """Add a classifier's arrays; return its kind and those of the classifiers within it."""
+    layout: dict[str, Any] = {"kind": _kind_of(classifier)}
     for field in fields(classifier):
         part, name = getattr(classifier, field.name), f"{prefix}.{field.name}"
-        if field.name == "first":
-            kinds += _pack(part, name, arrays)
-        else:
+        if isinstance(part, np.ndarray):
             arrays[name] = part
-    return kinds
+        else:
+            layout[field.name] = _pack(part, name, arrays)
+    return layout
 
 
-def _unpack(kinds: list[str], prefix: str, archive: zipfile.ZipFile) -> Any:
-    kind = _KINDS[kinds[0]]
-    parts: list[Any] = [
-        _unpack(kinds[1:], f"{prefix}.first", archive)
-        if field.name == "first"
+def _unpack(layout: dict[str, Any], prefix: str, archive: zipfile.ZipFile) -> Any:
+    kind = _KINDS[layout["kind"]]
+    parts = [
+        _unpack(layout[field.name], f"{prefix}.{field.name}", archive)
+        if field.name in layout
         else _floats(archive, f"{prefix}.{field.name}")
         for field in fields(kind)
     ]

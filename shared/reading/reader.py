@@ -28,8 +28,9 @@ from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 FIRST_LOOK = Look()
 FURTHER_LOOKS = (Look(share=0.12, blur=0.9, level=False), Look(share=0.4, blur=0.6))
 
-_CLEAR_MARGIN = 0.55
+_CLEAR_MARGIN = 0.28
 """Further looks seldom change a reading with this much margin."""
+_NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 512
 _FIELDS_AT_ONCE = 24
 
@@ -60,7 +61,7 @@ class Reader:
         for indices in _chunks(unsettled, _FIELDS_AT_ONCE):
             fields = self._read_fields([pages[index] for index in indices])
             for index, reading in zip(indices, fields, strict=True):
-                if index not in readings or _outranks_crop(reading):
+                if index not in readings or _outranks(reading, readings[index]):
                     readings[index] = reading
         return [readings[index] for index in range(len(pages))]
 
@@ -80,7 +81,7 @@ class Reader:
 
     def _read_digits(self, features: Floats) -> list[Reading]:
         starts = range(0, len(features), _CROPS_AT_ONCE)
-        costs = [self.model.digits.costs(features[at : at + _CROPS_AT_ONCE]) for at in starts]
+        costs = [self.model.digit_costs(features[at : at + _CROPS_AT_ONCE]) for at in starts]
         return self._judge.digits(np.concatenate(costs))
 
     def _read_pixels(self, pages: Sequence[Grey]) -> list[Reading]:
@@ -142,7 +143,7 @@ class Reader:
         is_crop = width <= WIDEST_CROP * height and ink_height > LEAST_INK_HEIGHT * height
         if self.rules.lengths is None and not is_crop:
             return False
-        length = len(attempt.best_code)
+        length = attempt.spellings.best_length
         narrow = right - left < 1.3 * (bottom - top)
         return length <= 1 or (narrow and length not in self._judge.lengths)
 
@@ -159,11 +160,17 @@ def warm_up() -> None:
 
 
 def _is_clear(reading: Reading) -> bool:
-    return reading.accepted and (reading.margin or 0) >= _CLEAR_MARGIN
+    return (
+        reading.reason not in ("not_a_digit", "wrong_length")
+        and (reading.margin or 0) >= _CLEAR_MARGIN
+    )
 
 
-def _outranks_crop(reading: Reading) -> bool:
+def _outranks(reading: Reading, crop: Reading) -> bool:
     """Whether a closer look at a doubtful crop has something better to say."""
+    if len(reading.guess or "") == 1:
+        # Clearing away a box or a blot can reveal a digit. A near miss gets no second chance.
+        return reading.accepted and (crop.residual or 0) > _NOTHING_LIKE_A_DIGIT
     if reading.accepted or reading.reason == "crowded":
         return True
     return len(reading.guess or "") > 2 and reading.reason != "not_a_digit"

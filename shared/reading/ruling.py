@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Grey, Indices
+from postsort.shared.reading.arrays import Grey, Indices, Ints
 from postsort.shared.reading.ink import Levels, grey, mask_above, rectangle
 
 FAINT = 0.13
@@ -12,15 +12,16 @@ FAINT = 0.13
 
 def erase_ruling(dark: Grey, levels: Levels) -> Grey:
     """`dark`, which must be level, without its boxes and long lines. Itself if it has none."""
-    faint = mask_above(dark, levels.threshold(FAINT))
+    faintest = levels.threshold(FAINT)
+    faint = mask_above(dark, faintest)
     _, _, width, height = cv2.boundingRect(faint)
-    across = cv2.reduce(faint, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).max()
-    if across < 0.35 * width:
-        return dark
-    return _erase_lines(_erase_boxes(dark, faint, width, height), width, height)
+    filled = _row_sums(_level_runs(faint, height))
+    if len(edges := (filled >= 0.55 * width).nonzero()[0]) and _far_apart(edges, height):
+        dark = _erase_boxes(dark, faint, width, height)
+    return _erase_lines(dark, faintest, width, height) if filled.max() >= 0.4 * width else dark
 
 
-def _erase_lines(dark: Grey, ink_width: int, ink_height: int) -> Grey:
+def _erase_lines(dark: Grey, faintest: float, ink_width: int, ink_height: int) -> Grey:
     page_height, page_width = dark.shape
     length = max(0.45 * ink_width, 1.6 * ink_height)
     if page_width > 1.25 * page_height:
@@ -30,20 +31,20 @@ def _erase_lines(dark: Grey, ink_width: int, ink_height: int) -> Grey:
     # Lines are never quite straight or level.
     thickened = grey(cv2.dilate(dark, rectangle(1, 3)))
     lines = _runs(thickened, rectangle(min(length, 301), 1))
+    if lines.max() < faintest:
+        return dark
     return _lift_off(dark, lines, rectangle(1, 7))
 
 
 def _erase_boxes(dark: Grey, faint: Grey, width: int, height: int) -> Grey:
     """Boxes are two level rows of edges, joined by walls that meet both at square corners."""
-    play = max(3, height // 16)
-    edges = _edge_rows(faint, play, width, height)
-    if len(edges) == 0 or edges[-1] - edges[0] < max(14, 0.6 * height):
-        return dark
+    play = _play(height)
     # Strokes at half their own darkness are as thin in pale print as in black.
     halves = cv2.convertScaleAbs(cv2.dilate(dark, rectangle(3, 3)), alpha=0.62)
     strokes = faint & (dark >= halves)
-    edges = _edge_rows(strokes, play, width, height)
-    if len(edges) == 0 or edges[-1] - edges[0] < max(14, 0.6 * height):
+    level = _level_runs(strokes, height)
+    edges = (_row_sums(level) >= 0.55 * width).nonzero()[0]
+    if len(edges) == 0 or not _far_apart(edges, height):
         return dark
     top, bottom = edges[0] + play // 2, edges[-1] - play // 2 + 1
     side = int(bottom - top)
@@ -60,7 +61,7 @@ def _erase_boxes(dark: Grey, faint: Grey, width: int, height: int) -> Grey:
     ends = (slice(None, corner), slice(-corner, None))
     square_corners = sum(inside[rows, cells].any() for rows in ends for cells in ends)
     # Two rules that run past the writing are no box, though tall digits reach both.
-    start, _, length, _ = cv2.boundingRect(_level_runs(strokes, play, height)[edges])
+    start, _, length, _ = cv2.boundingRect(level[edges])
     overhang = max(left - start, start + length - right)
     if square_corners < 3 or overhang > 0.12 * side or rim - play > 0.11 * side:
         return dark
@@ -81,14 +82,22 @@ def _erase_boxes(dark: Grey, faint: Grey, width: int, height: int) -> Grey:
     return grey(cv2.min(dark, mended))
 
 
-def _edge_rows(mask: Grey, play: int, width: int, height: int) -> Indices:
-    """The rows that level strokes fill for most of the writing's width."""
-    level = _level_runs(mask, play, height)
-    return np.flatnonzero(cv2.reduce(level, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S) >= 0.55 * width)
+def _play(height: int) -> int:
+    """The pixels by which a printed or drawn line may stray from straight."""
+    return max(3, height // 16)
 
 
-def _level_runs(mask: Grey, play: int, height: int) -> Grey:
-    return _runs(grey(cv2.dilate(mask, rectangle(1, play))), rectangle(0.35 * height, 1))
+def _far_apart(edges: Indices, height: int) -> bool:
+    return bool(edges[-1] - edges[0] >= max(14, 0.6 * height))
+
+
+def _level_runs(mask: Grey, height: int) -> Grey:
+    """The level strokes that are long enough to be part of a box or a line."""
+    return _runs(grey(cv2.dilate(mask, rectangle(1, _play(height)))), rectangle(0.35 * height, 1))
+
+
+def _row_sums(mask: Grey) -> Ints:
+    return np.asarray(cv2.reduce(mask, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S), np.int32)[:, 0]
 
 
 def _runs(dark: Grey, element: Grey) -> Grey:

@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Ints
+from postsort.shared.reading.ink import rectangle
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lines import LINE_HEIGHT, TEXT_HEIGHT
 
 _BEND = np.float32(0.14)
 """The cost of a step sideways, where crossing a pixel of ink costs 1."""
 _ANCHOR_ROWS = (LINE_HEIGHT // 2 + TEXT_HEIGHT * np.array([0, -0.3, 0.3])).astype(np.int32)
+_ROWS_OR_STRAIGHT = np.append(_ANCHOR_ROWS, -1)
 _CLEAN = 0.35
 
 
@@ -34,8 +36,8 @@ class Seams(NamedTuple):
 def find_seams(ink: Grey) -> Seams:
     height, width = ink.shape
     toll = ink * np.float32(1 / 255)
-    running = np.zeros((height, width + 1), np.float32)
-    np.cumsum(toll, axis=1, out=running[:, 1:])
+    totals = cv2.integral(ink)
+    running = np.multiply(totals[1:] - totals[:-1], 1 / 255, dtype=np.float32)
     down, up = np.empty_like(toll), np.empty_like(toll)
     _cheapest_paths(toll, 0, 1, down)
     _cheapest_paths(toll, height - 1, -1, up)
@@ -43,14 +45,14 @@ def find_seams(ink: Grey) -> Seams:
     # Seams run through the cheapest places of a few rows. Where digits overlap, the right cut
     # is not cheap, so others are forced through the ink, and some go straight down.
     through = np.empty((len(_ANCHOR_ROWS) + 1, width), np.float32)
-    through[:-1] = (down + up - toll)[_ANCHOR_ROWS]
-    through[-1] = toll.sum(axis=0) + 0.5
-    chosen = through <= cv2.erode(through, np.ones((1, 5), np.uint8))
+    through[:-1] = down[_ANCHOR_ROWS] + up[_ANCHOR_ROWS] - toll[_ANCHOR_ROWS]
+    through[-1] = (totals[-1, 1:] - totals[-1, :-1]) / 255 + 0.5
+    chosen = through <= cv2.erode(through, rectangle(5, 1))
     chosen[:, 1:] &= through[:, 1:] != through[:, :-1]
     chosen[0, ::4] = chosen[-1, 2::4] = True
-    rows, columns = np.nonzero(chosen)
+    rows, columns = chosen.nonzero()
     order = through[rows, columns].argsort(kind="stable")
-    anchors = np.stack([np.append(_ANCHOR_ROWS, -1)[rows[order]], columns[order]], axis=1)
+    anchors = np.array([_ROWS_OR_STRAIGHT[rows[order]], columns[order]]).T.copy()
 
     paths = np.empty((len(anchors) + 2, height), np.int32)
     paths[0], paths[1] = 0, width

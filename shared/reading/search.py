@@ -1,70 +1,89 @@
 """Find the cheapest codes that a line's glyphs spell."""
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Indices, Ints
+from postsort.shared.reading.arrays import Floats, Ints
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.model import STRAY
 from postsort.shared.reading.rules import LONGEST_CODE
 
 _LENGTHS = LONGEST_CODE + 2
 _NO_PATH = 1e9
+UNSCORED = 4096.0
 BEAM = 2.5
 """Codes that cost this much more than the best are of no interest."""
 
-
-class Step(NamedTuple):
-    glyph: int
-    output: int
-    """A digit, or STRAY."""
+Path = Ints
+"""(steps, 2): a glyph, and the digit that it is read as, or STRAY."""
 
 
 class Spellings:
     """The few cheapest different codes of each length, with the path that spells each."""
 
-    def __init__(self, spans: Ints, costs: Floats, glyphs: Indices, breadth: int) -> None:
-        """`costs` (n, 11) prices each of `glyphs` as each digit and as a stray mark."""
+    def __init__(self, spans: Ints, costs: Floats, seams: int, breadth: int) -> None:
+        """`costs` (glyphs, 11) prices each glyph as each digit and as a stray mark."""
         self._spans = spans
-        shape = int(spans[:, 1].max()) + 1, _LENGTHS, breadth
-        totals = np.full(shape, _NO_PATH, np.float32)
-        codes = np.zeros(shape, np.int64)
-        self._came_from = np.empty((*shape, 3), np.int32)
-        totals[0, 0, 0] = 0
-        _extend_paths(spans, costs, glyphs, totals, codes, self._came_from)
-        lengths, ranks = np.nonzero(totals[-1] < totals[-1].min() + BEAM)
-        ends = zip(lengths.tolist(), ranks.tolist(), strict=True)
-        found = zip(totals[-1, lengths, ranks].tolist(), codes[-1, lengths, ranks].tolist(), ends)
-        self.costs: dict[str, float] = {}
-        """Cheapest first."""
-        self._ends: dict[str, tuple[int, int]] = {}
-        for total, number, (length, rank) in sorted(found):
-            code = str(number).zfill(length) if length else ""
-            self.costs[code], self._ends[code] = total, (length, rank)
+        self._totals = np.empty((seams, _LENGTHS, breadth), np.float32)
+        self._codes = np.zeros(self._totals.shape, np.int64)
+        self._came_from = np.empty((*self._totals.shape, 3), np.int32)
+        self._totals.fill(_NO_PATH)
+        _extend_paths(spans, costs, self._totals, self._codes, self._came_from)
+        self.best_length = int(self._totals[-1, :, 0].argmin())
+        self.best_path = self._trace(self.best_length, 0)
 
-    def path(self, code: str) -> list[Step]:
-        seam, (length, rank) = len(self._came_from) - 1, self._ends[code]
-        steps = []
-        while seam:
-            glyph, output, rank = self._came_from[seam, length, rank].tolist()
-            steps.append(Step(glyph, output))
-            seam, length = self._spans[glyph, 0], length - (output != STRAY)
-        return steps[::-1]
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        """Each code's cost, cheapest first."""
+        return {code: total for code, (total, _, _) in self._ends.items()}
+
+    def path(self, code: str) -> Path:
+        return self._trace(*self._ends[code][1:])
+
+    @cached_property
+    def _ends(self) -> dict[str, tuple[float, int, int]]:
+        totals = self._totals[-1]
+        lengths, ranks = (totals < totals[self.best_length, 0] + BEAM).nonzero()
+        found = zip(totals[lengths, ranks].tolist(), lengths.tolist(), ranks.tolist(), strict=True)
+        numbers = self._codes[-1].tolist()
+        return {
+            str(numbers[length][rank]).zfill(length) if length else "": (total, length, rank)
+            for total, length, rank in sorted(found)
+        }
+
+    def _trace(self, length: int, rank: int) -> Path:
+        steps = np.empty((len(self._totals), 2), np.int32)
+        return steps[_trace_back(self._spans, self._came_from, length, rank, steps) :]
+
+
+@kernel
+def _trace_back(spans: Ints, came_from: Ints, length: int, rank: int, steps: Ints) -> int:
+    """Fill `steps` from its end; return where the path starts."""
+    seam, place = came_from.shape[0] - 1, steps.shape[0]
+    while seam > 0:
+        place -= 1
+        glyph, output = came_from[seam, length, rank, 0], came_from[seam, length, rank, 1]
+        steps[place, 0], steps[place, 1] = glyph, output
+        rank = came_from[seam, length, rank, 2]
+        seam, length = spans[glyph, 0], length - (output != STRAY)
+    return place
 
 
 @kernel
 def _extend_paths(
     spans: Ints,
     costs: Floats,
-    glyphs: Indices,
     totals: Floats,
     codes: NDArray[np.int64],
     came_from: Ints,
 ) -> None:
     breadth = totals.shape[2]
-    for glyph in glyphs:
+    totals[0, 0, 0] = 0
+    for glyph in range(spans.shape[0]):
+        if costs[glyph, 0] == UNSCORED:
+            continue
         start, end = spans[glyph, 0], spans[glyph, 1]
         cheapest = _NO_PATH
         for length in range(_LENGTHS):

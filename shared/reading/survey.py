@@ -15,6 +15,8 @@ from postsort.shared.reading.ink import (
     measure_levels,
     rescale,
 )
+from postsort.shared.reading.marks import pick_row
+from postsort.shared.reading.rules import Box
 from postsort.shared.reading.ruling import FAINT, erase_ruling
 from postsort.shared.reading.tilt import measure_tilt
 
@@ -23,7 +25,6 @@ Affine = NDArray[np.float64]
 
 _FIELD_SIDE = 128
 _PAGE_PIXELS = 1_200_000
-_SMALLEST_WRITING = 7
 _LONGEST_LINE = 45
 """In heights of its characters."""
 
@@ -40,17 +41,17 @@ class Look(NamedTuple):
 
 class Writing(NamedTuple):
     dark: Grey
-    mask: Grey
-    """1 on the ink of the line, and 0 elsewhere."""
     levels: Levels
     threshold: float
+    from_page: Affine
+    mask: Grey
+    """1 on the ink of the line, and 0 elsewhere."""
     box: tuple[int, int, int, int]
     """Left, top, right and bottom of the mask."""
     height: float
     """Of a typical character."""
     middle: float
     crowded: bool
-    from_page: Affine
 
     @property
     def is_one_line(self) -> bool:
@@ -75,7 +76,7 @@ def find_writing(page: Grey, look: Look) -> Writing | None:
     left, top, right, bottom = writing.box
     margin = 0.7 * writing.height
     box = left - margin, top - margin, right + margin, bottom + margin
-    x, y, x_end, y_end = box_on_page(box, writing.from_page).clip(0).astype(int).tolist()
+    x, y, x_end, y_end = (max(0, int(edge)) for edge in box_on_page(box, writing.from_page))
     close = _survey(page[y : y_end + 1, x : x_end + 1], min(2, scale * 44 / writing.height), look)
     return close and close._replace(from_page=close.from_page @ affine(1, 0, -x, 0, 1, -y))
 
@@ -84,10 +85,13 @@ def affine(*first_two_rows: float) -> Affine:
     return np.array([*first_two_rows, 0, 0, 1], float).reshape(3, 3)
 
 
-def box_on_page(box: tuple[float, float, float, float], from_page: Affine) -> NDArray[np.float64]:
-    left, top, right, bottom = box
-    corners = np.linalg.solve(from_page, [[left, right] * 2, [top, top, bottom, bottom], [1] * 4])
-    return np.concatenate([corners[:2].min(axis=1), corners[:2].max(axis=1)])
+def box_on_page(box: Box, from_page: Affine) -> Box:
+    """The box on the page that holds `box` of an image made from it."""
+    (a, b, dx), (c, d, dy), _ = from_page.tolist()
+    corners = [(x - dx, y - dy) for x in box[::2] for y in box[1::2]]
+    xs = [(d * x - b * y) / (a * d - b * c) for x, y in corners]
+    ys = [(a * y - c * x) / (a * d - b * c) for x, y in corners]
+    return min(xs), min(ys), max(xs), max(ys)
 
 
 def _survey(page: Grey, scale: float, look: Look) -> Writing | None:
@@ -96,17 +100,20 @@ def _survey(page: Grey, scale: float, look: Look) -> Writing | None:
     levels = measure_levels(dark)
     if levels.blank:
         return None
-    extent = np.ones_like(dark)
+    inner = np.zeros_like(dark)
+    inner[1:-1, 1:-1] = 1
     if look.level and (tilt := measure_tilt(mask_above(dark, levels.threshold(FAINT)))):
         turn, size = _levelling(dark.shape, tilt)
         dark = grey(cv2.warpAffine(dark, turn[:2], size, borderValue=(levels.paper,)))
-        extent = grey(cv2.warpAffine(extent, turn[:2], size, flags=cv2.INTER_NEAREST))
+        inner = grey(cv2.warpAffine(inner, turn[:2], size, flags=cv2.INTER_NEAREST))
         from_page = turn @ from_page
     if (unruled := erase_ruling(dark, levels)) is not dark:
         ruled, dark, levels = levels, unruled, measure_levels(unruled)
         if levels.blank or levels.ink - levels.paper < 0.2 * (ruled.ink - ruled.paper):
             return None
-    return _pick_line(dark, levels, levels.threshold(look.share), extent, from_page)
+    threshold = levels.threshold(look.share)
+    row = pick_row(dark, threshold, threshold + 0.2 * (levels.ink - threshold), inner)
+    return row and Writing(dark, levels, threshold, from_page, *row)
 
 
 def _levelling(shape: tuple[int, ...], tilt: float) -> tuple[Affine, tuple[int, int]]:
@@ -116,48 +123,3 @@ def _levelling(shape: tuple[int, ...], tilt: float) -> tuple[Affine, tuple[int, 
     x = size[0] / 2 - (cos * width + sin * height) / 2
     y = size[1] / 2 - (cos * height - sin * width) / 2
     return affine(cos, sin, x, -sin, cos, y), size
-
-
-def _pick_line(
-    dark: Grey, levels: Levels, threshold: float, extent: Grey, from_page: Affine
-) -> Writing | None:
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask_above(dark, threshold))
-    left, top, width, height, area = stats[1:].T
-    middle, size = top + height / 2, np.maximum(width, height)
-    solid = np.bincount(labels[dark > threshold + 0.2 * (levels.ink - threshold)], None, count)[1:]
-    tall = (height >= _SMALLEST_WRITING) & (width < 14 * height) & (solid > 0)
-    if not tall.any():
-        return None
-    weight = (solid + 0.2 * area) * tall * np.minimum(1, height / (0.6 * height[tall].max())) ** 2
-    typical, centre = _weighted_median(height, weight), _weighted_median(middle, weight)
-
-    off_line = np.abs(middle - centre) / typical
-    flat = (height < 0.25 * typical) & (width > 2.5 * height)
-    speck = (size < 0.12 * typical) | ((solid == 0) & (size < 0.4 * typical))
-    on_line = off_line < np.where(flat & (middle > centre), 0.6, 0.75)
-    kept = on_line & ~speck
-    elsewhere = ~on_line & ~flat & (solid > 0) & (height >= 4)
-    if elsewhere.any():
-        # The edge of the field may cut through its neighbours' writing.
-        inner = cv2.erode(extent, None, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-        cut_off = np.bincount(labels[inner == 0], None, count)[1:] > 0
-        elsewhere &= ~(cut_off & (height < 0.7 * typical))
-    crowded = (
-        np.any(elsewhere & (height > 0.55 * typical))
-        or np.count_nonzero(elsewhere & (height > 0.2 * typical)) >= 4
-        or np.count_nonzero(elsewhere) >= 12
-    )
-    if not kept.any():
-        kept = tall
-    box = left[kept].min(), top[kept].min(), (left + width)[kept].max(), (top + height)[kept].max()
-    mask = np.concatenate([[False], kept]).view(np.uint8).take(labels)
-    corners = int(box[0]), int(box[1]), int(box[2]), int(box[3])
-    return Writing(
-        dark, mask, levels, threshold, corners, typical, centre, bool(crowded), from_page
-    )
-
-
-def _weighted_median(values: NDArray[np.floating], weights: NDArray[np.floating]) -> float:
-    order = values.argsort()
-    running = weights[order].cumsum()
-    return float(values[order[running.searchsorted(running[-1] / 2)]])

@@ -15,10 +15,11 @@ _SLANTS = np.arange(-0.9, 0.41, 0.1, dtype=np.float32)
 
 def measure_tilt(mask: Grey) -> float:
     """Degrees by which the writing falls to the right; 0 unless it clearly does."""
-    _, _, width, height = cv2.boundingRect(mask)
-    if width < 1.8 * height:
+    _, top, width, height = cv2.boundingRect(mask)
+    if width < 1.8 * height or not width:
         return 0.0
-    sharpness = _sharpness(grey(cv2.transpose(mask)), _TILTS, max(4, width // 32))
+    columns = grey(cv2.transpose(mask[top : top + height]))
+    sharpness = _sharpness(columns, _TILTS, max(4, width // 32))
     best = int(sharpness.argmax())
     if sharpness[best] < 1.04 * sharpness[len(_TILTS) // 2]:
         return 0.0
@@ -35,28 +36,31 @@ def measure_slant(mask: Grey) -> float:
 def _sharpness(mask: Grey, slopes: Floats, strip: int) -> Floats:
     """For each slope, the sum of squares of the ink projected down along it."""
     rows, columns = mask.shape
-    size = columns, max(1, rows // strip)
-    strips = cv2.resize(
-        mask[: size[1] * strip].astype(np.float32), size, interpolation=cv2.INTER_AREA
-    )
-    shifts = slopes * strip
-    profile = np.empty(columns + 2 * int(len(strips) * np.abs(shifts).max()) + 4, np.float32)
+    strips = np.zeros((-(-rows // strip), columns), np.float32)
+    profile = np.empty(columns + 2 * int((rows + strip) * -slopes[0]) + 4, np.float32)
     sharpness = np.empty(len(slopes), np.float32)
-    _project(strips.astype(np.float32, copy=False), shifts, profile, sharpness)
+    _project(np.ascontiguousarray(mask), strip, slopes, strips, profile, sharpness)
     return sharpness
 
 
 @kernel
-def _project(strips: Floats, shifts: Floats, profile: Floats, sharpness: Floats) -> None:
+def _project(
+    mask: Grey, strip: int, slopes: Floats, strips: Floats, profile: Floats, sharpness: Floats
+) -> None:
+    """Rows are summed in strips first, and the strips shifted as wholes."""
     count, columns = strips.shape
+    for row in range(mask.shape[0]):
+        into = strips[row // strip]
+        for column in range(columns):
+            into[column] += np.float32(mask[row, column])
     margin = (profile.shape[0] - columns) // 2
-    for trial in range(shifts.shape[0]):
+    for trial in range(slopes.shape[0]):
         for cell in range(profile.shape[0]):
             profile[cell] = 0
-        for strip in range(count):
-            start = np.uint32(margin + 0.5 - (strip - count / 2) * shifts[trial])
+        for index in range(count):
+            start = np.uint32(margin + 0.5 - (index - count / 2) * strip * slopes[trial])
             for column in range(columns):
-                profile[start + np.uint64(column)] += strips[strip, column]
+                profile[start + np.uint64(column)] += strips[index, column]
         total = np.float32(0)
         for cell in range(profile.shape[0]):
             total += profile[cell] * profile[cell]

@@ -1,5 +1,6 @@
 """Decide whether a reading can be trusted, and say why not."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from postsort.shared.reading.fields import Attempt
 from postsort.shared.reading.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
 from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
-from postsort.shared.reading.search import BEAM, Step
+from postsort.shared.reading.search import BEAM, Path
 from postsort.shared.reading.survey import box_on_page
 
 BLANK = Reading(reason="blank", detail="There is no writing on the page.")
@@ -19,14 +20,14 @@ CROWDED = Reading(
     detail="There is more on the page than a code. Use --region to say where the code is.",
 )
 
-_ODD_LENGTH = 0.25
+_ODD_LENGTH = 0.4
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
-_ODD_LENGTH_SHOWN = 1.2
+_ODD_LENGTH_SHOWN = 1.5
 """A code of such a length becomes the guess when it reads this much better than any other."""
 _UNLISTED = 0.35
 """Added to the cost of a code that the directory lacks."""
-_LOOK_SWAY = 1.3
-"""The most that a single look can hold against a code."""
+_PATTERNED_PAPER = 1.0
+"""Added to the cost of every code on patterned paper, where the ink is less sure."""
 _TALLEST_STRAY = 0.8
 _TURNED = str.maketrans("69", "96", "23457")
 
@@ -56,17 +57,18 @@ class Judge:
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         for index in rows if self.directory is not None else rows[doubtful]:
             reading = readings[index]
-            if residual[index] > self.model.digit_limit:
-                readings[index] = _refuse(reading, "not_a_digit", "This looks like no digit.")
-            elif doubtful[index]:
+            torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit
+            if torn:
                 readings[index] = _too_close(reading)
+            elif doubtful[index]:
+                readings[index] = _refuse(reading, "not_a_digit", "This looks like no digit.")
             elif not self._listed(reading.guess or ""):
                 readings[index] = _unlisted(reading)
         return readings
 
     def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
         """The reading of a field, from one look at it or several."""
-        costs = pool_costs(attempts)
+        costs = _pool_costs(attempts)
         steered = {code: cost + self._handicap(code) for code, cost in costs.items()}
         allowed = [code for code in steered if len(code) in self.lengths]
         plainest = min(costs, key=costs.__getitem__)
@@ -76,32 +78,28 @@ class Judge:
         if not guess:
             return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
         rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
-        margin = steered[rivals[0]] - steered[guess] if rivals else BEAM
+        rival_cost = steered[rivals[0]] if rivals else costs[plainest] + BEAM
+        margin = math.sqrt(rival_cost) - math.sqrt(steered[guess])
         offered = (code for code in rivals if len(code) in (*self.lengths, len(guess)))
         runner_up = next(offered, rivals[0] if rivals else "") or None
 
         attempt = min(attempts, key=lambda look: look.spellings.costs.get(guess, np.inf))
         path = attempt.spellings.path(guess)
-        digits = [step for step in path if step.output != STRAY]
+        digits, strays = path[path[:, 1] != STRAY], path[path[:, 1] == STRAY]
         doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
-        reading = Reading(guess, runner_up, costs[guess], max(0.0, margin), doubt=doubt)
+        reading = Reading(guess, runner_up, math.sqrt(costs[guess]), max(0.0, margin), doubt=doubt)
 
-        upright = sum(float(attempt.scores[step.glyph, UPRIGHT]) for step in digits)
+        upright = attempt.scores[digits[:, 0], UPRIGHT].sum()
         if upright < -0.1 * len(digits) and guess[::-1].translate(_TURNED) != guess:
             return _refuse(reading, "upside_down", "This reads better upside down.")
-        if max(attempt.costs[step] for step in path) > self.model.code_limit:
+        if attempt.costs_along(path).max() > self.model.code_limit**2:
             return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
         if len(guess) not in self.lengths or (margin < 0 and len(plainest) not in self.lengths):
             return self.wrong_length(reading, len(plainest))
-        heights = attempt.lattice.heights
-        if any(heights[step.glyph] > _TALLEST_STRAY for step in path if step.output == STRAY):
+        if len(strays) and attempt.lattice.heights[strays[:, 0]].max() > _TALLEST_STRAY:
             return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
         if not self._listed(guess):
             return _unlisted(reading)
-        if guess != plainest and len(plainest) in self.lengths:
-            return _refuse(
-                reading, "not_in_directory", f"It reads as {plainest}, which is not listed."
-            )
         if margin < self._threshold(self.model.code_threshold) or guess != plainest:
             return _too_close(reading)
         return reading
@@ -124,31 +122,29 @@ class Judge:
         return odd if self._listed(code) else odd + _UNLISTED
 
 
-def pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
-    """Each code's cost: the best look's best, plus how far behind the code is on average."""
-    if len(attempts) == 1:
-        return attempts[0].spellings.costs
-    looks = [attempt.spellings.costs for attempt in attempts]
-    floors = np.array([min(costs.values()) for costs in looks])
-    # A look that explains the ink badly has less of a say.
-    says = np.exp(-2 * (floors - floors.min()))
-    says /= says.sum()
-    pooled = {code: float(floors.min()) + _LOOK_SWAY for costs in looks for code in costs}
-    for costs, floor, say in zip(looks, floors.tolist(), says.tolist(), strict=True):
-        for code, cost in costs.items():
-            pooled[code] -= say * max(0.0, _LOOK_SWAY - (cost - floor))
+def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
+    """Each code's cost in the look that suits it best."""
+    paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
+    pooled: dict[str, float] = {}
+    for attempt in attempts:
+        for code, cost in attempt.spellings.costs.items():
+            pooled[code] = min(cost + paper, pooled.get(code, math.inf))
     return pooled
 
 
 def _doubt(
-    attempt: Attempt, digits: list[Step], guess: str, rival: str | None, shape: tuple[int, ...]
+    attempt: Attempt, digits: Path, guess: str, rival: str | None, shape: tuple[int, ...]
 ) -> Box:
     """Where the first digit that the runner-up disputes is, or else the one that fits worst."""
-    step = max(digits, key=lambda step: attempt.costs[step])
-    if rival and len(rival) == len(guess) and attempt.costs[step] < 0.2:
-        step = next(step for step, a, b in zip(digits, guess, rival, strict=True) if a != b)
-    box = box_on_page(attempt.lattice.boxes[step.glyph].tolist(), attempt.lattice.line.from_page)
-    left, top, right, bottom = (box / (shape[::-1] * 2)).clip(0, 1).round(4).tolist()
+    costs = attempt.costs_along(digits)
+    place = int(costs.argmax())
+    if rival and len(rival) == len(guess) and costs[place] < 0.2:
+        place = next(place for place, digit in enumerate(guess) if rival[place] != digit)
+    box = attempt.lattice.boxes[digits[place, 0]].tolist()
+    left, top, right, bottom = box_on_page(box, attempt.lattice.line.from_page)
+    height, width = shape
+    fractions = left / width, top / height, right / width, bottom / height
+    left, top, right, bottom = (round(min(1.0, max(0.0, share)), 4) for share in fractions)
     return left, top, right, bottom
 
 

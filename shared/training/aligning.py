@@ -1,23 +1,41 @@
 """Align a field with its known code, to learn which glyphs are digits and which are not."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats, Grey, Indices, Ints
-from postsort.shared.reading.classifiers import Classifier, Quadratic
+from postsort.shared.reading.classifiers import Classifier
 from postsort.shared.reading.features import TURNED
 from postsort.shared.reading.fields import Attempt, Scorer, score_glyphs, spell_lines
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lattice import Lattice, cut_depths, glyph_heights, turn_context
 from postsort.shared.reading.lines import draw_line
 from postsort.shared.reading.model import FIELD_OUTPUTS, STRAY, UPRIGHT
-from postsort.shared.reading.search import Step
+from postsort.shared.reading.search import Path
 from postsort.shared.reading.survey import Look, find_writing
 from postsort.shared.training.digits import NEVER_DIGITS_TURNED
-from postsort.shared.training.solving import Lessons, Targets
+from postsort.shared.training.pens import trim
+from postsort.shared.training.solving import Targets
 
 _OTHER_INK = 0.7
 """A glyph with less than this share of ink in common with a digit is not that digit."""
 _MISALIGNED = 1.1
+_NO_PATH = np.empty((0, 2), np.int32)
+
+
+class Lessons(NamedTuple):
+    """Glyphs, and what a `GlyphClassifier` should say of them."""
+
+    features: Floats
+    context: Floats
+    whether: Targets
+    digits: Ints
+    """The digit that each glyph is, or nearly is; -1 for none."""
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
 def score_by_shape(digits: Classifier, classes: str, features: Floats) -> Scorer:
@@ -37,39 +55,29 @@ def score_by_shape(digits: Classifier, classes: str, features: Floats) -> Scorer
     return score
 
 
-def learn_field(
-    learner: Quadratic, scorer: Scorer, page: Grey, code: str, look: Look
-) -> Lessons | None:
-    """What a field, as `scorer` aligns it, can still teach `learner`; None if it does not align.
-
-    An empty code marks a word.
-    """
+def learn_field(scorer: Scorer, page: Grey, code: str, look: Look) -> Lessons | None:
+    """What a field can still teach `scorer`; None if it does not align. No code marks a word."""
     attempt, path = align_field(scorer, page, code, look)
-    if attempt is None or (code and not path):
+    if attempt is None or (code and not len(path)):
         return None
     lattice = attempt.lattice
-    if code:
-        targets = _targets(lattice, path)
-    else:
+    targets, digits = _targets(lattice, path)
+    if not code:
         # A piece of a letter may well be a 1, a 0 or a mark.
-        targets = np.zeros((len(lattice.spans), FIELD_OUTPUTS), np.int8)
-        whole = attempt.whole_blobs()
-        targets[whole[lattice.heights[whole] > 0.6], : STRAY + 1] = -1
-    digits = [step for step in path if step.output != STRAY]
-    useful = (targets != 0) & (targets * attempt.scores < 1.15)
-    useful[[step.glyph for step in digits]] = True
-    glyphs = np.flatnonzero(useful.any(axis=1) & attempt.scored)
-    features, context = lattice.describe(glyphs)
-    targets[[step.glyph for step in digits[::2]], UPRIGHT] = 1
-    upright = Lessons(*learner.inputs(features, context), targets[glyphs])
+        targets[(lattice.heights < 0.6) | ~lattice.seams.clean[lattice.spans].all(axis=1)] = 0
+    true_digits = path[path[:, 1] != STRAY, 0]
+    useful = ((targets != 0) & (targets * attempt.scores < 1.15)).any(axis=1)
+    useful[np.flatnonzero(digits >= 0)[::4]] = useful[true_digits] = True
+    glyphs = np.flatnonzero(useful & attempt.scored)
+    targets[true_digits[::2], UPRIGHT] = 1
+    upright = Lessons(*lattice.describe(glyphs), targets[glyphs], digits[glyphs])
 
-    digits = digits[::2]
-    rows = glyphs.searchsorted([step.glyph for step in digits])
-    turned = learner.inputs(features[rows][:, TURNED], turn_context(context[rows]))
-    turned_targets = np.zeros((len(rows), FIELD_OUTPUTS), np.int8)
-    turned_targets[[str(step.output) in NEVER_DIGITS_TURNED for step in digits]] = -1
-    turned_targets[:, UPRIGHT] = -1
-    return Lessons.join([upright, Lessons(*turned, turned_targets)])
+    rows = glyphs.searchsorted(true_digits[::2])
+    turned = np.zeros((len(rows), FIELD_OUTPUTS), np.int8)
+    turned[[str(digit) in NEVER_DIGITS_TURNED for digit in upright.digits[rows]]] = -1
+    turned[:, UPRIGHT] = -1
+    inputs = upright.features[rows][:, TURNED], turn_context(upright.context[rows])
+    return Lessons.join([upright, Lessons(*inputs, turned, np.full(len(rows), -1, np.int32))])
 
 
 def cut_out_digits(scorer: Scorer, page: Grey, code: str) -> list[Grey]:
@@ -81,30 +89,27 @@ def cut_out_digits(scorer: Scorer, page: Grey, code: str) -> list[Grey]:
             ink, lattice = attempt.lattice.line.ink, attempt.lattice
             left, right = lattice.seams.paths[lattice.spans[glyph], :, None]
             columns = np.arange(ink.shape[1])
-            inks.append(ink * ((left <= columns) & (columns < right)))
+            inks.append(np.pad(trim(ink * ((left <= columns) & (columns < right))), 4))
     return inks
 
 
-def align_field(
-    scorer: Scorer, page: Grey, code: str, look: Look
-) -> tuple[Attempt | None, list[Step]]:
+def align_field(scorer: Scorer, page: Grey, code: str, look: Look) -> tuple[Attempt | None, Path]:
     """Read a field, and cut it further where that did not bring out `code`."""
     writing = find_writing(page, look)
     if writing is None or not writing.is_one_line:
-        return None, []
+        return None, _NO_PATH
     attempt = spell_lines(scorer, [draw_line(writing)], breadth=1)[0]
     path = _align(attempt, code)
-    for _ in range(3 if code and code != attempt.best_code else 0):
-        cuts = (
-            attempt.cuts_within(path, 0.03) if path else attempt.cuts_within(attempt.best_path, -1)
-        )
-        if score_glyphs(scorer, {attempt: cuts}):
+    if not code:
+        return attempt, _NO_PATH
+    for _ in range(0 if code == next(iter(attempt.spellings.costs)) else 3):
+        around = (path, 0.03) if len(path) else (attempt.spellings.best_path, -1.0)
+        if score_glyphs(scorer, {attempt: attempt.cuts_within(*around)}):
             path = _align(attempt, code)
-    plausible = code and all(attempt.costs[step] < _MISALIGNED for step in path)
-    return attempt, path if plausible else []
+    return attempt, path if (attempt.costs_along(path) < _MISALIGNED).all() else _NO_PATH
 
 
-def _align(attempt: Attempt, code: str) -> list[Step]:
+def _align(attempt: Attempt, code: str) -> Path:
     """The cheapest path that spells `code`; empty if there is none."""
     spans, last = attempt.lattice.spans, len(attempt.lattice.seams.paths) - 1
     totals = np.full((last + 1, len(code) + 1), 1e9, np.float32)
@@ -112,11 +117,12 @@ def _align(attempt: Attempt, code: str) -> list[Step]:
     came_by = np.full((*totals.shape, 2), -1, np.int32)
     digits = np.array([int(digit) for digit in code], np.int32)
     _follow_code(spans, attempt.costs, np.flatnonzero(attempt.scored), digits, totals, came_by)
-    path, seam, spelt = [], last, len(code)
+    steps, seam, spelt = [], last, len(code)
     while came_by[seam, spelt, 0] >= 0:
-        path.append(step := Step(*came_by[seam, spelt].tolist()))
-        seam, spelt = spans[step.glyph, 0], spelt - (step.output != STRAY)
-    return path[::-1]
+        glyph, output = came_by[seam, spelt].tolist()
+        steps.append((glyph, output))
+        seam, spelt = spans[glyph, 0], spelt - (output != STRAY)
+    return np.array(steps[::-1], np.int32).reshape(-1, 2)
 
 
 @kernel
@@ -134,12 +140,13 @@ def _follow_code(
                     came_by[end, further, 0], came_by[end, further, 1] = glyph, output
 
 
-def _targets(lattice: Lattice, path: list[Step]) -> Targets:
-    """All low for a glyph that is no step of the path; silent where it is nearly one."""
+def _targets(lattice: Lattice, path: Path) -> tuple[Targets, Ints]:
+    """`whether` and `digits`: all low for a glyph off the path, silent where it is nearly on."""
     starts, ends = (lattice.seams.before[seams] for seams in lattice.spans.T)
     masses = (ends - starts).clip(0).sum(axis=1) + 1e-3
     targets = np.full((len(masses), FIELD_OUTPUTS), -1, np.int8)
     targets[:, UPRIGHT] = 0
+    digits = np.full(len(masses), -1, np.int32)
     stray_ink = np.zeros_like(masses)
     for glyph, output in path:
         common = np.minimum(ends, ends[glyph]) - np.maximum(starts, starts[glyph])
@@ -149,7 +156,8 @@ def _targets(lattice: Lattice, path: list[Step]) -> Targets:
             continue
         likeness = shared / (masses + masses[glyph] - shared)
         targets[likeness > _OTHER_INK, output] = 0
+        digits[likeness > _OTHER_INK] = output
         targets[glyph, output] = 1
     targets[stray_ink > 0.7 * masses, STRAY] = 0
     targets[stray_ink > 0.95 * masses, STRAY] = 1
-    return targets
+    return targets, digits

@@ -1,23 +1,24 @@
 """Fit the classifier of a field's glyphs, on fields composed from single characters."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, Grey
-from postsort.shared.reading.classifiers import Classifier, Quadratic
+from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.classifiers import Classifier, GlyphClassifier, Quadratic
 from postsort.shared.reading.fields import Scorer
-from postsort.shared.reading.model import CONTEXT_FEATURES, FIELD_OUTPUTS
+from postsort.shared.reading.model import CONTEXT_FEATURES, DIGITS, FIELD_OUTPUTS
 from postsort.shared.reading.reader import FIRST_LOOK, FURTHER_LOOKS
-from postsort.shared.training.aligning import learn_field, score_by_shape
+from postsort.shared.training.aligning import Lessons, learn_field, score_by_shape
 from postsort.shared.training.composing import compose_field
-from postsort.shared.training.solving import Lessons, blank_quadratic, fit_quadratic
+from postsort.shared.training.solving import blank_quadratic, class_targets, fit_quadratic
 from postsort.shared.training.trained import Alphabet
 
 FieldMaker = Callable[[np.random.Generator], tuple[Grey, str]]
 
-COMPONENTS = 110
-RIDGE = 6.0
+_COMPONENTS = 100, 120
+"""For telling whether a glyph is a digit, and which."""
+_WHETHER_RIDGE, _WHICH_RIDGE = 5.0, 3.0
 _LOOKS = (FIRST_LOOK, FIRST_LOOK, *FURTHER_LOOKS)
 
 
@@ -33,35 +34,60 @@ def practice_fields(alphabet: Alphabet) -> FieldMaker:
     return make
 
 
-def study(
-    learner: Quadratic, scorer: Scorer, make: FieldMaker, seeds: Iterable[int]
-) -> list[Lessons]:
+def study(scorer: Scorer, make: FieldMaker, seeds: Iterable[int]) -> list[Lessons]:
     """The lessons of one field for each seed."""
     lessons = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        lessons.append(learn_field(learner, scorer, *make(rng), _LOOKS[rng.integers(len(_LOOKS))]))
+        lessons.append(learn_field(scorer, *make(rng), _LOOKS[rng.integers(len(_LOOKS))]))
     return [learnt for learnt in lessons if learnt]
 
 
+def fit_glyphs(
+    start: GlyphClassifier, lessons: Lessons, features: Floats, digits: Ints
+) -> GlyphClassifier:
+    """Move `start` to fit `lessons`, and the lone `digits` that `features` describe."""
+    whether = fit_quadratic(
+        start.whether, lessons.features, lessons.context, lessons.whether, _WHETHER_RIDGE
+    )
+    named = lessons.digits >= 0
+    features = np.concatenate([lessons.features[named], features])
+    targets = class_targets(np.concatenate([lessons.digits[named], digits]), len(DIGITS))
+    return GlyphClassifier(
+        whether, fit_quadratic(start.which, features, None, targets, _WHICH_RIDGE)
+    )
+
+
 def fit_codes(
-    digits: Classifier, classes: str, features: Floats, alphabet: Alphabet, rounds: Iterable[int]
-) -> Quadratic:
+    digits: Classifier,
+    classes: str,
+    examples: tuple[Floats, Ints],
+    alphabet: Alphabet,
+    rounds: Sequence[int],
+) -> GlyphClassifier:
     """Learn from as many fields as each of `rounds` says, aligned by the round before.
 
-    `features` are those of the digits. Only `combined` multiplies their principal components:
-    the other methods' own residuals are all that their field classifier multiplies.
+    `examples` are what `digits` was fitted to. Only `combined` multiplies their principal
+    components: for the other methods, the method's own residuals are what is multiplied.
     """
-    first, components = (digits.first, COMPONENTS) if isinstance(digits, Quadratic) else (digits, 0)
-    fitted = blank = blank_quadratic(first, features, components, CONTEXT_FEATURES, FIELD_OUTPUTS)
-    make, scorer = practice_fields(alphabet), score_by_shape(digits, classes, features)
+    features, numbers = (part[examples[1] >= 0] for part in examples)
+    values = np.array([int(digit) for digit in classes], np.int32)[numbers]
+    first, (few, many) = (
+        (digits.first, _COMPONENTS) if isinstance(digits, Quadratic) else (digits, (0, 0))
+    )
+    spread = features[:: max(1, len(features) // 20_000)]
+    fitted = blank = GlyphClassifier(
+        blank_quadratic(first, spread, few, CONTEXT_FEATURES, FIELD_OUTPUTS),
+        blank_quadratic(first, spread, many, 0, len(DIGITS)),
+    )
+    make, scorer = practice_fields(alphabet), score_by_shape(digits, classes, spread)
     lessons: list[Lessons] = []
-    seed = 0
     for number, fields in enumerate(rounds):
         if number == 1:
             lessons = []  # The first round was aligned by a rule of thumb.
-        seeds = range(seed, seed := seed + fields)
-        lessons = [Lessons.join(lessons + study(blank, scorer, make, seeds))]
-        fitted = fit_quadratic(blank, lessons[0], RIDGE)
+        seed = sum(rounds[:number])
+        lessons = [Lessons.join(lessons + study(scorer, make, range(seed, seed + fields)))]
+        step = 1 if number == len(rounds) - 1 else 8
+        fitted = fit_glyphs(blank, lessons[0], features[::step], values[::step])
         scorer = fitted.scores
     return fitted

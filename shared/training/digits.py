@@ -13,7 +13,6 @@ from postsort.shared.reading.survey import Look, find_writing
 from postsort.shared.training.composing import compose_pair
 from postsort.shared.training.pens import Hand, redraw, scribble
 from postsort.shared.training.solving import (
-    Lessons,
     blank_quadratic,
     class_targets,
     fit_linear,
@@ -87,4 +86,4 @@ def fit_digits(method: str, features: Floats, numbers: Ints, rank: int, plain: b
         return subspaces
     components = min(COMPONENTS, features.shape[1])
     blank = blank_quadratic(subspaces, features[numbers >= 0], components, 0, targets.shape[1])
-    return fit_quadratic(blank, Lessons(*blank.inputs(features), targets), RIDGE)
+    return fit_quadratic(blank, features, None, targets, RIDGE)

@@ -1,6 +1,7 @@
 """Train a model from labelled pages."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,11 +26,11 @@ from postsort.shared.training.trained import Alphabet, Trained
 
 DIGIT_TARGET, CODE_TARGET = 0.001, 0.005
 DEFAULT_RANKS = {"gradient": 30, "pixels": 20}
-CODE_LIMIT = 0.36
+CODE_LIMIT = 0.6
 
 _HELD_OUT = 0.15
 _FEWEST_OF_A_CLASS = 5
-_DIGITS_WITHIN_LIMIT = 0.988
+_DIGITS_WITHIN_LIMIT = 0.98
 _PICTURES = 8
 _PICTURE_SIDE = 20
 
@@ -50,12 +51,14 @@ def train(
     target_error: float | None = None,
     effort: Effort | None = None,
     typefaces: tuple[Characters, Characters] | None = None,
+    repeats: Sequence[int] | None = None,
 ) -> Trained:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
     digits and 0.5% for codes. Whole codes are cut into digits by the bundled model. Printed
     digits and letters (`typefaces`) come from the bundled model too, unless they are given.
+    `repeats` says how many times each of `samples`, all single digits, counts in the fit.
     """
     plain = features == "pixels"
     samples = _single_digits(samples, plain)
@@ -78,7 +81,8 @@ def train(
     if not plain:
         effort = effort or _effort_for(len(samples))
         everyone = Characters(inks, samples.labels)
-        alphabet = Alphabet(everyone.take(np.flatnonzero(~held)), *_typefaces(typefaces, classes))
+        fitted = np.repeat(np.arange(len(held)), ~held * np.array(repeats or 1))
+        alphabet = Alphabet(everyone.take(fitted), *_typefaces(typefaces, classes))
         rng = np.random.default_rng(0)
         fit_rows, fit_numbers = digit_examples(alphabet, classes, effort.characters, rng)
     digits = fit_digits(method, fit_rows, fit_numbers, rank, plain)
@@ -88,7 +92,9 @@ def train(
         features=features,
         classes=classes,
         digits=digits,
-        fields=effort and alphabet and fit_codes(digits, classes, rows, alphabet, effort.fields),
+        fields=effort
+        and alphabet
+        and fit_codes(digits, classes, (fit_rows, fit_numbers), alphabet, effort.fields),
         digit_threshold=0,
         code_threshold=0,
         digit_target=target_error or DIGIT_TARGET,
@@ -138,10 +144,7 @@ def _single_digits(samples: Samples, plain: bool) -> Samples:
     parts = [samples.take(i for i, label in enumerate(samples.labels) if len(label) == 1)]
     for index in whole:
         code, name = samples.labels[index], samples.names[index]
-        inks = [
-            np.pad(trim(ink), 4)
-            for ink in cut_out_digits(scorer.scores, samples.pages[index], code)
-        ]
+        inks = cut_out_digits(scorer.scores, samples.pages[index], code)
         parts.append(Samples(inks, code[: len(inks)], [name] * len(inks), samples.source))
     return Samples.join(parts)
 

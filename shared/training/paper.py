@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats, Grey
+from postsort.shared.reading.ink import grey
 
 
 def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Grey:
@@ -27,6 +28,20 @@ def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Gre
     page = shade * (1 - dark * np.float32(rng.uniform(0.45, 0.95)))
     page += rng.standard_normal(page.shape, np.float32) * np.float32(rng.uniform(0, 5))
     return page.clip(0, 255).astype(np.uint8)
+
+
+def rescan(page: Grey, rng: np.random.Generator) -> Grey:
+    """A real page as it might have come out another time: stretched, leaning and warped."""
+    height, width = page.shape
+    scale = rng.uniform(0.9, 1.25) * min(1, 1000 / max(height, width))
+    stretch, slant, turn = np.exp(rng.normal(0, 0.12)), rng.normal(0, 0.12), rng.normal(0, 0.015)
+    shape = round(height * scale) + 1, round(width * scale * stretch + abs(slant) * height) + 1
+    y, x = np.indices(shape, np.float32) - np.array(shape, np.float32)[:, None, None] / 2
+    size, wobble = min(shape[0], 60) / 2.5, rng.uniform(0, 0.028) * min(shape[0], 60)
+    x, y = x + wobble * _clouds(shape, rng, size), y + wobble * _clouds(shape, rng, size)
+    x, y = (x + slant * y) / (scale * stretch) + width / 2, (y + turn * x) / scale + height / 2
+    places = x.astype(np.float32), y.astype(np.float32)
+    return grey(cv2.remap(page, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
 
 def _clouds(shape: tuple[int, ...], rng: np.random.Generator, size: float) -> Floats:

@@ -3,7 +3,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +15,7 @@ Targets = NDArray[np.int8]
 """(n, outputs): +1 or -1, or 0 where an output is not to learn from that sample."""
 
 _CHUNK = 4096
-
-
-class Lessons(NamedTuple):
-    """Samples as a `Quadratic` sees them, with what each output should say."""
-
-    linear: Floats
-    terms: Floats
-    targets: Targets
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+_ROUNDS = 3
 
 
 def class_targets(labels: Ints, classes: int) -> Targets:
@@ -77,7 +65,9 @@ def blank_quadratic(
     return Quadratic(first, mean, projection, forms, np.zeros((outputs, len(mean)), np.float32))
 
 
-def fit_quadratic(start: Quadratic, lessons: Lessons, ridge: float, rounds: int = 5) -> Quadratic:
+def fit_quadratic(
+    start: Quadratic, features: Floats, context: Floats | None, targets: Targets, ridge: float
+) -> Quadratic:
     """Minimise sum(max(0, 1 - target * score)^2) + ridge |weights - start's weights|^2.
 
     This is ridge least squares in which a score past its target is no error. It is solved one
@@ -85,7 +75,12 @@ def fit_quadratic(start: Quadratic, lessons: Lessons, ridge: float, rounds: int 
     only the samples that are near their target or short of it.
     """
     fitted = replace(start, forms=start.forms.copy(), weights=start.weights.copy())
-    linear, terms, targets = lessons
+    chunks = [slice(first, first + _CHUNK) for first in range(0, len(features), _CHUNK)]
+    linear = np.empty((len(features), len(start.mean)), np.float32)
+    terms = np.empty((len(features), start.forms.shape[1]), np.float32)
+    for rows in chunks:
+        setting = None if context is None else context[rows]
+        linear[rows], terms[rows] = start.inputs(features[rows], setting)
     norms = np.einsum("nt,nt->n", terms, terms) ** 2 + np.einsum("nf,nf->n", linear, linear)
     pulls = np.zeros(targets.T.shape, np.float32)
     signs = np.ascontiguousarray(targets.T)
@@ -100,17 +95,11 @@ def fit_quadratic(start: Quadratic, lessons: Lessons, ridge: float, rounds: int 
     outputs = range(len(signs))
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(lambda k: improve(k, np.flatnonzero(signs[k]), 1), outputs))
-        for _ in range(rounds):
-            near = (all_scores(fitted, lessons).T * signs < 1.1) & (signs != 0) | (pulls > 0)
+        for _ in range(_ROUNDS):
+            scores = np.concatenate([fitted.scores_of(linear[r], terms[r]) for r in chunks])
+            near = (scores.T * signs < 1.1) & (signs != 0) | (pulls > 0)
             list(threads.map(improve, outputs, map(np.flatnonzero, near), [3] * len(signs)))
     return fitted
-
-
-def all_scores(classifier: Quadratic, lessons: Lessons) -> Floats:
-    chunks = [slice(start, start + _CHUNK) for start in range(0, len(lessons.terms), _CHUNK)]
-    return np.concatenate(
-        [classifier.scores_of(lessons.linear[rows], lessons.terms[rows]) for rows in chunks]
-    )
 
 
 def _gram(left: Floats, right: Floats | Targets) -> NDArray[np.float64]:

@@ -1,0 +1,77 @@
+"""Sort the marks on a page into one row of characters, specks, and whatever else there is."""
+
+import cv2
+import numpy as np
+
+from postsort.shared.reading.arrays import Grey, Ints
+from postsort.shared.reading.ink import mask_above
+from postsort.shared.reading.kernels import kernel
+
+_SMALLEST_WRITING = 7
+
+Row = tuple[Grey, tuple[int, int, int, int], float, float, bool]
+"""The row's mask, its box, its typical height, its middle, and whether there is more writing."""
+
+
+def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Row | None:
+    """None where there are only specks. `inner` is 0 on the edge of the page and beyond."""
+    mask = mask_above(dark, threshold)
+    count, labels = cv2.connectedComponents(mask)
+    facts = np.zeros((count, 7), np.int32)
+    _measure_marks(np.asarray(labels, np.int32), dark, int(solid_from), inner, facts)
+    marks = facts[1:].tolist()
+    tall = [
+        (bottom - top, (top + bottom) / 2, solid + 0.2 * area)
+        for left, top, right, bottom, area, solid, _ in marks
+        if solid and bottom - top >= _SMALLEST_WRITING and right - left < 14 * (bottom - top)
+    ]
+    if not tall:
+        return None
+    full = 0.6 * max(tall)[0]
+    weights = [ink * min(1, height / full) ** 2 for height, _, ink in tall]
+    typical = _weighted_median([mark[0] for mark in tall], weights)
+    centre = _weighted_median([mark[1] for mark in tall], weights)
+
+    kept, elsewhere = [False], []
+    for left, top, right, bottom, _, solid, cut_off in marks:
+        width, height = (right - left) / typical, (bottom - top) / typical
+        drop = ((top + bottom) / 2 - centre) / typical
+        flat = height < 0.25 and width > 2.5 * height
+        on_line = -0.75 < drop < (0.6 if flat else 0.75)
+        kept.append(on_line and max(width, height) >= (0.12 if solid else 0.4))
+        # The edge of a field may cut through its neighbours' writing.
+        if not (on_line or flat or (cut_off and height < 0.7)) and solid and bottom - top >= 4:
+            elsewhere.append(height)
+    crowded = (
+        max(elsewhere, default=0) > 0.55
+        or sum(height > 0.2 for height in elsewhere) >= 4
+        or len(elsewhere) >= 12
+    )
+    if not all(kept[1:]):
+        mask = np.array(kept, np.uint8).take(labels)
+    left, top, width, height = cv2.boundingRect(mask)
+    return mask, (left, top, left + width, top + height), typical, centre, crowded or not width
+
+
+def _weighted_median(values: list[float], weights: list[float]) -> float:
+    half = sum(weights) / 2
+    for value, weight in sorted(zip(values, weights, strict=True)):
+        if (half := half - weight) <= 0:
+            return value
+    return max(values)
+
+
+@kernel
+def _measure_marks(labels: Ints, dark: Grey, solid_from: int, inner: Grey, facts: Ints) -> None:
+    """For each mark: left, top, right, bottom, pixels, solidly dark pixels, pixels on the edge."""
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            mark = np.uint32(labels[y, x])
+            if mark > 0:
+                if facts[mark, 4] == 0:
+                    facts[mark, 0], facts[mark, 1] = x, y
+                facts[mark, 0], facts[mark, 2] = min(facts[mark, 0], x), max(facts[mark, 2], x + 1)
+                facts[mark, 3] = y + 1
+                facts[mark, 4] += 1
+                facts[mark, 5] += dark[y, x] > solid_from
+                facts[mark, 6] += inner[y, x] == 0
