@@ -9,6 +9,7 @@ from postsort.shared.errors import UsageError
 from postsort.shared.reading.model import load_model
 from postsort.shared.reading.rules import Rules
 from postsort.shared.scans.decode import decode_page
+from postsort.shared.training.adapting import adapt
 from postsort.shared.training.comparison import Comparison
 from postsort.shared.training.samples import Samples
 from postsort.shared.training.trained import Trained
@@ -55,7 +56,6 @@ def adapt_and_compare(
     rules: Rules,
 ) -> tuple[Trained, Comparison]:
     """Adapt `base` to all but a `share` of the samples, and compare the two models on that."""
-    from postsort.shared.training.adapting import adapt
 
     def weights_of(indices: list[int]) -> list[float] | None:
         return None if weights is None else [weights[index] for index in indices]
