@@ -17,9 +17,18 @@ from postsort.shared.scans.tones import eight_bits, flatten, grey_of_bgr
 
 _PLUGINS = {"PNM": "PPM", "WebP": "WEBP"}
 _SIDEWAYS = (5, 6, 7, 8)
+_DEEP_GREY_ALPHA = (16, 16)
+_PREMULTIPLIED, _STRAIGHT = 1, 2
+_SIGNED = 2
 
 # Pillow knows 16-bit grey with white as 0 only in the other byte order.
 TiffImagePlugin.OPEN_INFO.setdefault((b"MM", 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
+# Nor has it a mode for 16-bit grey with alpha, so it carries those four bytes as RGBA.
+TiffImagePlugin.OPEN_INFO.update(
+    ((order, 1, (1,), 1, _DEEP_GREY_ALPHA, (alpha,)), ("RGBA", "RGBA"))
+    for order in (b"II", b"MM")
+    for alpha in (_PREMULTIPLIED, _STRAIGHT)
+)
 
 
 def decode_with_pillow(data: bytes, format_name: str) -> Grey:
@@ -37,13 +46,16 @@ def decode_with_pillow(data: bytes, format_name: str) -> Grey:
                 return _pnm_page(image, data)
             if format_name != "JPEG" and getattr(image, "is_animated", False):
                 raise animated(format_name)
-            page = square_pixels(grey_of_image(image), *image.info.get("dpi", (1, 1)))
+            page = _bmp_page(image, data) if format_name == "BMP" else grey_of_image(image)
+            page = square_pixels(page, *image.info.get("dpi", (1, 1)))
             return turn_upright(page, orientation_in(image.info.get("exif")))
     except (ScanError, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels("too many") from None
     except UnidentifiedImageError:
+        if format_name == "TIFF":  # Its header has been read once already, to find its pages.
+            raise _unusual_tiff() from None
         raise damaged(format_name, "its header is garbled, or of a kind that is not read") from None
     except Exception as error:  # Pillow's plugins raise whatever their parsers trip on.
         raise damaged(format_name, error) from None
@@ -80,10 +92,47 @@ def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
         across = down
     if tags.get(ExifTags.Base.Orientation) in _SIDEWAYS:
         across, down = down, across
-    deep = image.mode in ("RGB", "RGBA") and 16 in tags.get(ExifTags.Base.BitsPerSample, ())
-    if deep and tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
-        raise ScanError("unsupported", "16-bit colour is not read from separate TIFF planes")
-    return square_pixels(_deep_page(image, data) if deep else grey_of_image(image), across, down)
+    return square_pixels(_tiff_tones(image, data), across, down)
+
+
+def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
+    tags = image.tag_v2
+    bits = tags.get(ExifTags.Base.BitsPerSample, ())
+    if image.mode == "I":
+        # Pillow's integers are signed, whatever the file's are.
+        samples = np.asarray(image)
+        if _SIGNED in tags.get(ExifTags.Base.SampleFormat, ()) and samples.min() < 0:
+            raise _unusual_tiff()
+        return eight_bits(samples.view(np.uint32))
+    if image.mode not in ("RGB", "RGBA") or 16 not in bits:
+        return grey_of_image(image)
+    if tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
+        raise _unusual_tiff()
+    if bits != _DEEP_GREY_ALPHA:
+        return _deep_page(image, data)
+    order = "=" if image.use_load_libtiff else "<" if tags.prefix == b"II" else ">"
+    pairs = np.asarray(image).view(f"{order}u2").astype(np.uint16)
+    mode = "La" if _PREMULTIPLIED in tags[ExifTags.Base.ExtraSamples] else "LA"
+    bands = [Image.fromarray(eight_bits(pairs[..., band])) for band in (0, 1)]
+    return grey_of_image(Image.merge(mode, bands))
+
+
+def _unusual_tiff() -> ScanError:
+    return ScanError(
+        "unsupported",
+        "the TIFF stores its pixels in a way that is not read; save it as 8-bit grey or RGB",
+    )
+
+
+def _bmp_page(image: ImageFile.ImageFile, data: bytes) -> Grey:
+    """A pixel's fourth byte may be alpha or junk, so it counts only where colour shows nothing."""
+    _, _, start, layout = image.tile[0]
+    page = grey_of_image(image)
+    if isinstance(layout, tuple) and layout[0] == "BGRX" and page.min() == page.max():
+        return grey_of_image(
+            Image.frombytes("RGBA", image.size, data[start:], "raw", "BGRA", *layout[1:])
+        )
+    return page
 
 
 def _pnm_page(image: ImageFile.ImageFile, data: bytes) -> Grey:

@@ -41,6 +41,21 @@ def png_chunk(name, content):
     return struct.pack(">I", len(content)) + name + content + checksum
 
 
+def tiff_of(samples, deflated=False):
+    """A TIFF of (height, width, 1 or 2) grey and alpha, in the array's own type and byte order."""
+    (height, width, count), order = samples.shape, samples.dtype.str[0]
+    pixels = zlib.compress(samples.tobytes()) if deflated else samples.tobytes()
+    tags = {256: [width], 257: [height], 258: [8 * samples.itemsize] * count}
+    tags |= {259: [8 if deflated else 1], 262: [1], 273: [8], 277: [count], 279: [len(pixels)]}
+    tags |= {338: [2]} if count == 2 else {339: [2 if samples.dtype.kind == "i" else 1]}
+    entries = (
+        struct.pack(f"{order}HHI{'2H' if len(v) == 2 else 'I'}", tag, 5 - len(v), len(v), *v)
+        for tag, v in tags.items()
+    )
+    header = struct.pack(f"{order}2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(pixels))
+    return b"".join([header, pixels, struct.pack(f"{order}H", len(tags)), *entries, bytes(4)])
+
+
 def pdf_of(pages, rotate=0, shared_resources=False, size=None, cut=0):
     """A scanned PDF with lossless images. `cut` bytes are missing from each image's end."""
 

@@ -10,7 +10,16 @@ from PIL import Image, ImageOps
 
 from postsort.shared.scans.decode import ScanError, decode_page
 from postsort.shared.scans.pages import may_hold_many_pages
-from tests.scans.files import difference, encode, encode_pages, field, pdf_of, png_chunk, split
+from tests.scans.files import (
+    difference,
+    encode,
+    encode_pages,
+    field,
+    pdf_of,
+    png_chunk,
+    split,
+    tiff_of,
+)
 
 FIELD = field()
 IMAGE = Image.fromarray(FIELD)
@@ -79,13 +88,30 @@ def test_any_depth_stored_in_16_bits_has_its_full_contrast(bits, ending, channel
     assert difference(decode(data), FIELD) < 0.1
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("deflated", [False, True])
+@pytest.mark.parametrize("planes", [(FIELD, 255), (0, 255 - FIELD)], ids=["opaque", "ink in alpha"])
+def test_a_tiff_of_16_bit_grey_with_alpha_gives_the_same_page(order, deflated, planes):
+    samples = np.dstack(np.broadcast_arrays(*planes)).astype(np.uint16) * 256 + 200
+    assert difference(decode(tiff_of(samples.astype(f"{order}u2"), deflated)), FIELD) < 1
+
+
+def test_a_tiff_of_32_bits_keeps_its_tones():
+    assert difference(decode(tiff_of(FIELD[..., None].astype("<u4") * 0x01010101)), FIELD) == 0
+
+
+@pytest.mark.parametrize("samples", [FIELD.astype("<i2") - 128, FIELD.astype("<u8")], ids=range(2))
+def test_a_tiff_of_negative_or_64_bit_samples_is_unsupported(samples):
+    assert failure(tiff_of(samples[..., None])) == "unsupported"
+
+
 @pytest.mark.parametrize("white", [1, 255])
 def test_floating_point_tiffs_have_their_full_contrast(white):
     assert difference(decode(encode(np.float32(FIELD / 255 * white), "TIFF")), FIELD) == 0
 
 
 @pytest.mark.parametrize("ink", ["black", "white", "gray", "yellow", "blue"])
-@pytest.mark.parametrize("format_name", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("format_name", ["PNG", "TIFF", "WEBP", "BMP"])
 def test_ink_that_is_only_in_alpha_shows_whatever_its_colour(ink, format_name):
     image = Image.new("RGB", IMAGE.size, ink)
     image.putalpha(ImageOps.invert(IMAGE))
