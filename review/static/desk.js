@@ -102,8 +102,7 @@ export class Desk {
   keepTo(job) {
     const before = this.piece;
     this.hand.keepTo(job);
-    if (this.piece === before) this.hand.refill();
-    else this.#moveOn();
+    this.#refillAfter(before);
   }
 
   async undo() {
@@ -119,12 +118,21 @@ export class Desk {
     this.#onChange();
   }
 
-  rejectBlanks() {
+  async rejectBlanks() {
     const { desk, job } = this.hand;
     const body = { desk, job, request: randomKey() };
-    this.#follow({ ...body, blanks: true }, this.outbox.send("api/blanks", body));
+    const replied = this.#follow({ ...body, blanks: true }, this.outbox.send("api/blanks", body));
+    this.#dropBlanks();
+    await replied;
+    // A claim that was already under way may have brought more of them.
+    this.#dropBlanks();
+    this.#onChange();
+  }
+
+  #dropBlanks() {
+    const before = this.piece;
     this.hand.pieces = this.hand.pieces.filter((piece) => piece.reason !== "blank");
-    this.#moveOn();
+    this.#refillAfter(before);
   }
 
   #take(checked, insist) {
@@ -195,6 +203,12 @@ export class Desk {
   #askAgain() {
     this.notice = "Not saved. Type the code again, or press I to insist on this one.";
     this.retype = true;
+  }
+
+  // What was typed stays as long as its piece does.
+  #refillAfter(before) {
+    if (this.piece === before) this.hand.refill();
+    else this.#moveOn();
   }
 
   #moveOn() {

@@ -1,7 +1,5 @@
 // Turns keys into actions, and keeps them off pieces that the keyer has not seen.
 
-// Nobody reads a piece faster than this, so an answer that comes sooner is a doubled key.
-const GLANCE_MS = 200;
 // Keys this soon after Enter are a typist running on. Later ones may be the same code typed again.
 const RUN_ON_MS = 300;
 
@@ -54,7 +52,7 @@ export class Keyboard {
     event.preventDefault();
     if (event.repeat) return;
     if (this.#between && (edits || this.#desk.awaited || key === "enter")) {
-      this.#held.push({ key, late: event.timeStamp - this.#actedAt > RUN_ON_MS });
+      this.#held.push({ key, at: event.timeStamp, late: event.timeStamp - this.#actedAt > RUN_ON_MS });
     } else if (!edits) {
       this.act(ACTIONS[key], event.timeStamp);
     }
@@ -68,20 +66,13 @@ export class Keyboard {
     if (action === "undo") return desk.undo();
     if (!desk.piece) return action === "confirm" && desk.recallSkipped();
     if (action === "clear") return desk.type("");
-    if (ANSWERS.includes(action) && !desk.typed && at - this.#shownAt < GLANCE_MS) {
-      // A key that keeps bouncing stays locked out.
-      this.#shownAt = Math.max(at, this.#shownAt);
-      desk.notice = "That key came too soon to be meant for this piece, so it was not used.";
+    if (ANSWERS.includes(action) && !desk.typed && at <= this.#shownAt) {
+      desk.notice = "That key was pressed before this piece showed, so it was not used.";
       return;
     }
     this.#actedAt = at;
     this.#answered = desk.piece;
     desk[action]();
-  }
-
-  // The keyer is busy elsewhere on the page, so a doubled key there must not answer the piece.
-  lookedAway() {
-    this.#shownAt = performance.now();
   }
 
   // Call after every change of state, before drawing it.
@@ -99,8 +90,8 @@ export class Keyboard {
         this.#held = [];
         return;
       }
-      const { key } = this.#held.shift();
-      if (key in ACTIONS) this.act(ACTIONS[key]);
+      const { key, at } = this.#held.shift();
+      if (key in ACTIONS) this.act(ACTIONS[key], at);
       else desk.type(key === "backspace" ? desk.typed.slice(0, -1) : desk.typed + key);
       this.#noteShown();
     }

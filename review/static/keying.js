@@ -59,7 +59,6 @@ function keepClaims() {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (blanksDialog.open || event.target === jobChoice) keyboard.lookedAway();
   if (blanksDialog.open) {
     if (event.repeat) event.preventDefault();
     return;

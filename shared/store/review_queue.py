@@ -25,6 +25,8 @@ WAITING = review_items.c.waiting == sa.true()
 UNCLAIMED = review_items.c.claimed_until.is_(None) | (review_items.c.claimed_until < now())
 RELEASED = {"claimed_by": None, "claimed_until": None}
 _IN_TURN = (review_items.c.priority.desc(), review_items.c.piece_id)
+_WAITING_RANGE = review_items.c.waiting > sa.literal(False)
+_IN_JOB_ORDER = (review_items.c.waiting, review_items.c.piece_id)
 
 
 class Action(StrEnum):
@@ -152,10 +154,13 @@ def claim(
     skipped: Collection[int] = (),
 ) -> list[Piece]:
     """Give the desk the next `count` pieces that nobody holds."""
+    # With `waiting` as a range, only the job's own index has this order. Otherwise Postgres walks
+    # the primary key, past every piece that was ever decided.
+    waiting, order = (WAITING, _IN_TURN) if job_id is None else (_WAITING_RANGE, _IN_JOB_ORDER)
     free = (
         sa.select(review_items.c.piece_id)
-        .where(WAITING, UNCLAIMED, in_job(job_id), review_items.c.piece_id.not_in(skipped))
-        .order_by(*(_IN_TURN if job_id is None else _IN_TURN[1:]))
+        .where(waiting, UNCLAIMED, in_job(job_id), review_items.c.piece_id.not_in(skipped))
+        .order_by(*order)
         .limit(count)
         .with_for_update(skip_locked=True)
     )

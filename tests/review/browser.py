@@ -4,9 +4,6 @@ import re
 
 from playwright.sync_api import expect
 
-GLANCE_MS = 260
-"""A little longer than the page wants a piece in view before a single key may answer it."""
-
 expect.set_options(timeout=20_000)
 
 
@@ -25,9 +22,7 @@ class KeyingPage:
         return self
 
     def sees(self, piece):
-        """Wait for a piece, and look at it as a person would."""
         expect(self.page.locator("#piece")).to_have_attribute("data-id", str(piece))
-        self.page.wait_for_timeout(GLANCE_MS)
 
     def types(self, keys):
         self.page.keyboard.type(keys)

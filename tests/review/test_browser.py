@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from postsort.shared.sample import compose_code
-from tests.review.browser import GLANCE_MS, KeyingPage
+from tests.review.browser import KeyingPage
 from tests.review.client import Keyer, serve
 from tests.review.floor import as_png
 from tests.support.waiting import wait_until
@@ -77,6 +77,7 @@ def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, flo
     desk.types("x")
     desk.sees(unlisted)
     desk.types("55555\n")
+    desk.reads("#notice", "press I to insist")
     desk.reads("#answer", "55555 is not in the directory")
     desk.types("\n")
     assert floor.row(unlisted) == WAITING
@@ -104,35 +105,33 @@ def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, flo
     assert all(url.startswith((origin, "data:")) for url in desk.requests)
 
 
-def test_a_held_or_doubled_enter_confirms_one_piece_only(desk, server, floor):
+def test_enter_held_or_pressed_before_a_piece_shows_does_not_confirm_it(desk, server, floor):
     held, doubled, unseen = floor.waiting(floor.job(), 3)
     desk.sign_in(server.link).sees(held)
     for _ in range(3):
         desk.page.keyboard.down("Enter")
-        desk.page.wait_for_timeout(GLANCE_MS)
     desk.page.keyboard.up("Enter")
     desk.sees(doubled)
-    # Sent in one go, since a busy machine could part two presses by more than a glance.
+    # Three presses that wait their turn, as they do on a busy machine.
     desk.page.evaluate(
-        "for (const _ of [1, 2, 3]) document.activeElement.dispatchEvent("
-        "new KeyboardEvent('keydown', {key: 'Enter', bubbles: true}))"
+        "[1, 2, 3].map(() => new KeyboardEvent('keydown', {key: 'Enter', bubbles: true}))"
+        ".forEach((press) => document.activeElement.dispatchEvent(press))"
     )
     desk.sees(unseen)
-    desk.reads("#notice", "too soon")
+    desk.reads("#notice", "before this piece showed")
     desk.is_saved()
     assert [floor.row(n) for n in (held, doubled, unseen)] == [keyed("12345")] * 2 + [WAITING]
 
 
-def test_each_code_of_a_fast_typist_lands_on_its_own_piece(desk, server, floor):
+def test_each_answer_of_a_fast_keyer_lands_on_its_own_piece(desk, server, floor):
     ids = floor.waiting(floor.job(), 30)
+    typed = {piece: str(70000 + piece) for piece in ids[::3]}
     desk.sign_in(server.link)
     for piece in ids:
-        desk.page.wait_for_function(
-            "n => document.getElementById('piece').dataset.id == n", arg=piece
-        )
-        desk.types(f"{70000 + piece}\n")
+        desk.sees(piece)
+        desk.types(typed.get(piece, "") + "\n")
     desk.is_clear()
-    assert [floor.row(n) for n in ids] == [keyed(str(70000 + n)) for n in ids]
+    assert [floor.row(n) for n in ids] == [keyed(typed.get(n, "12345")) for n in ids]
 
 
 def test_a_code_typed_again_while_the_server_is_slow_does_not_reach_the_next_piece(
@@ -282,6 +281,24 @@ def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
         assert frame[start] < on_screen.min() < on_screen.max() < frame[start] + frame[size]
     desk.types("z")
     assert desk.page.locator("#sheet").bounding_box() == desk.page.locator("#scan").bounding_box()
+
+
+def test_blank_pages_that_were_on_their_way_when_all_were_rejected_are_not_shown(
+    desk, server, floor
+):
+    job = floor.job()
+    [piece], blanks = floor.waiting(job), floor.blank(job, 4)
+    desk.sign_in(server.link).sees(piece)
+    release = hold_back(desk, "/api/claim")
+    with desk.page.expect_request("**/api/claim"):
+        desk.types("\n")
+    desk.types("b")
+    desk.reads("dialog[open]", "Reject 4 blank pages")
+    desk.types("\n")
+    desk.reads("#recent", "Blank pages")
+    release()
+    desk.is_clear()
+    assert {floor.row(n)[0] for n in blanks} == {"rejected"}
 
 
 def test_an_enter_meant_for_the_blanks_dialog_never_confirms_the_piece_behind_it(
