@@ -52,6 +52,7 @@ def results(
       postsort results --job demo --out demo.xlsx
     """
     from postsort.shared.store import results as store
+    from postsort.shared.store.code_checks import parse_code
     from postsort.shared.store.database import open_database
     from postsort.shared.store.jobs import find_job
     from postsort.shared.store.snapshots import snapshot
@@ -59,14 +60,15 @@ def results(
     format_name = choose_format(format_name, out)
     if max_margin is not None and math.isnan(max_margin):
         raise click.BadParameter("it takes a number.", param_hint="--max-margin")
-    digits = None if code is None else store.parse_code(code)
+    digits = None if code is None else parse_code(code)
     moment = None if since is None else store.parse_since(since)
     with closing(open_database()) as database, snapshot(database) as connection:
         refuse_to_overwrite(out, database.file)
         job_id = None if job is None else find_job(connection, job).id
         wanted = store.Filter(job_id, statuses, digits, bin_name, source, max_margin, moment)
         if format_name != "table":
-            export(store.all_results(connection, wanted), format_name, out)
+            with store.all_results(connection, wanted) as table:
+                export(table, format_name, out)
             return
         export(store.latest_results(connection, wanted, TABLE_ROWS), format_name, out)
         count = store.count_results(connection, wanted)

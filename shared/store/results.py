@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from postsort.shared.errors import UsageError
-from postsort.shared.exports.tables import Chunk, Kind, Table
+from postsort.shared.exports.tables import Kind, Table
 from postsort.shared.names import stored_name
 from postsort.shared.store.clock import Moment
 from postsort.shared.store.tables import results
@@ -55,14 +56,6 @@ class Filter:
             yield results.c.updated_at >= self.since
 
 
-def parse_code(text: str) -> str:
-    """A code as the `code` column has it: 12345-6789 loses its hyphen."""
-    code = re.sub(r"[\s-]", "", text)
-    if not (code.isascii() and code.isdigit()):
-        raise UsageError(f"--code takes digits, such as 00501, not {text!r}.")
-    return code
-
-
 def parse_since(text: str) -> datetime:
     """A date or time, in UTC unless it names a zone, or an age such as 2h."""
     try:
@@ -82,17 +75,15 @@ def count_results(connection: sa.Connection, wanted: Filter) -> int:
     return connection.execute(query).scalar_one()
 
 
-def all_results(connection: sa.Connection, wanted: Filter) -> Table:
+@contextmanager
+def all_results(connection: sa.Connection, wanted: Filter) -> Iterator[Table]:
     """Every row that matches, oldest first, fetched as it is written. Give it a `snapshot`."""
     columns = [_as_exported(column, connection.dialect.name) for column in results.c]
     query = sa.select(*columns).where(*wanted.conditions()).order_by(results.c.id)
-
-    def chunks() -> Iterator[Chunk]:
-        with connection.execute(query.execution_options(yield_per=_ROWS_A_CHUNK)) as rows:
-            yield from rows.partitions(_ROWS_A_CHUNK)
-
     kinds = _kinds(list(results.c))
-    return Table("results", kinds, chunks(), lambda: count_results(connection, wanted))
+    with connection.execute(query.execution_options(yield_per=_ROWS_A_CHUNK)) as rows:
+        chunks = rows.partitions(_ROWS_A_CHUNK)
+        yield Table("results", kinds, chunks, lambda: count_results(connection, wanted))
 
 
 def latest_results(connection: sa.Connection, wanted: Filter, limit: int) -> Table:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -108,6 +109,16 @@ def test_the_manifest_under_another_plan_changes_no_row(filled):
     assert filled.rows() == before
 
 
+@pytest.mark.parametrize("format_name", ["json", "xlsx"])
+def test_an_export_ends_quietly_when_its_reader_has_left(filled, format_name):
+    def leave():
+        reader, writer = os.pipe()
+        os.close(reader)
+        os.dup2(writer, 1)
+
+    assert filled.run("results", "--format", format_name, status=1, preexec_fn=leave).stderr == ""
+
+
 def test_an_export_never_replaces_the_database(postsort, sqlite_url):
     open_database(sqlite_url, create=True).close()
     assert "would overwrite" in postsort.run("results", "--out", "postsort.db", status=2).stderr
@@ -120,6 +131,6 @@ def test_asking_where_there_is_no_database_creates_nothing(postsort, command):
     assert list(postsort.cwd.iterdir()) == []
 
 
-@pytest.mark.parametrize("option", ["--since", "--code"])
-def test_a_filter_that_makes_no_sense_is_refused(postsort, option):
-    assert f"{option} takes" in postsort.run("results", option, "soon", status=2).stderr
+@pytest.mark.parametrize(("option", "rule"), [("--since", "takes a date"), ("--code", "digits")])
+def test_a_filter_that_makes_no_sense_is_refused(postsort, option, rule):
+    assert rule in postsort.run("results", option, "soon", status=2).stderr
