@@ -62,10 +62,10 @@ def _code_in(cell: str) -> str:
 
 
 def _is_geonames(rows: list[Row]) -> bool:
-    """A country, a code, names, and in the tenth column a latitude."""
-    row = rows[len(rows) // 2]
-    return row.cells[0].isalpha() and bool(
-        re.fullmatch(r"-?\d+[.,]\d+", row.cell(_GEONAMES_LATITUDE))
+    """A country, a code, names, and in the tenth column a latitude, which some rows lack."""
+    return any(
+        row.cells[0].isalpha() and re.fullmatch(r"-?\d+[.,]\d+", row.cell(_GEONAMES_LATITUDE))
+        for row in rows[-_ROWS_SAMPLED:]
     )
 
 

@@ -21,6 +21,7 @@ _SEPARATORS = "\t;|,"
 _LINES_SAMPLED = 200
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d.*)""")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
+_DIGITS_AND_LOOK_ALIKES = "0123456789OoIl"
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 
 
@@ -112,7 +113,8 @@ def is_digits(text: str) -> bool:
 def is_meant_as_code(cell: str) -> bool:
     """Whether a cell is a code, perhaps mistyped, and not a heading."""
     digits = sum(map(str.isdigit, cell))
-    return cell == "*" or (digits > 0 and digits >= sum(map(str.isalpha, cell)))
+    letters = sum(map(str.isalpha, cell)) if cell.strip(_DIGITS_AND_LOOK_ALIKES) else 0
+    return cell == "*" or (digits > 0 and digits >= letters)
 
 
 def is_note(row: Row) -> bool:

@@ -38,6 +38,7 @@ FORMS = {
     "named column": ("people,ZIP Code,city,state\n12345,00501,Holtsville,NY\n54321,10001,,\n", 2),
     "unnamed column": ("1;00501;Holtsville\n;;\n2;10001;New York\n", 1),
     "geonames": (GEONAMES, 2),
+    "geonames with a place not located": (GEONAMES.replace("40.7484\t-73.9967", "\t"), 2),
     "geonames gzipped": (gzip.compress(GEONAMES.encode(), mtime=0), 2),
     "geonames zipped": (zipped({"readme.txt": "About", "US.txt": GEONAMES}), 2),
 }

@@ -77,6 +77,11 @@ def test_a_plan_is_the_same_however_it_was_saved(load, form):
     assert load(SAVED[form]).to_bytes() == load(CLEAN).to_bytes()
 
 
+def test_a_mistyped_first_row_is_not_taken_for_a_header(load):
+    with pytest.raises(UsageError, match="line 1: '1OO' is not a code"):
+        load("1OO,A\n101,B\n")
+
+
 def test_bin_column_names_the_bin_among_several(load):
     content = "zip3,area,scf_name\n005,MID,SCF MID\n"
     assert load(content, bin_column="SCF name").bin_for("00501") == "SCF MID"

@@ -89,8 +89,9 @@ def labelled(tmp_path):
         "C:\\scans\\images\\1.png 00501\n2.png 7\n3.png 100011234\n3.png 100011234\n",
         "00501\r\n7 \r\n100011234\r\n\r\n",
         "label\n00501\n7\n100011234\n",
+        "00501\n7.000000000000000000e+00\n100011234\n",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_label_files_work_as_people_save_them(labelled, text):
     assert labelled(text) == ["00501", "7", "100011234"]
@@ -111,6 +112,8 @@ def test_images_that_have_no_row_are_left_out_and_counted(labelled):
         ("labels.csv", "1.png,1\n2.png,\n3.png,1\n", "line 2: the label is missing"),
         ("labels.csv", "1.png,1\n1.png,2\n", "line 2: 1.png is 2 here, but 1 on line 1"),
         ("labels.txt", "1\n2\n", "line 3: .* 3.png. There are 2 labels and 3 images"),
+        ("labels.txt", "Labels\n1\n2\n", "line 4: .* There are 2 labels and 3 images"),
+        ("labels.txt", "1\n10\n3\n", "line 2: the label 10 is not one digit.* --digits 1,2"),
         ("labels.txt", "1\n\n3\n", "line 2: a label is missing"),
         ("labels.txt", "1\n2\n3\n4\n", "line 4: there is no image numbered 4"),
         ("labels.txt", "x\n2\n3\n", "line 1: the label 'x' is not"),
@@ -126,6 +129,13 @@ def test_labels_that_lost_their_zeros_are_refused_unless_their_lengths_are_given
     with pytest.raises(UsageError, match=r"line 6: .* zeros of 02134\?.* --digits 4,5"):
         load_samples(folder)
     assert load_samples(folder, lengths=(4, 5)).labels[-1] == "2134"
+
+
+def test_a_class_folder_named_10_is_refused_unless_its_length_is_given(tmp_path):
+    folder = data_sets.write_classes(tmp_path, IMAGES[:3], ["8", "9", "10"])
+    with pytest.raises(UsageError, match=r"/10/.*: the label 10 is not one digit"):
+        load_samples(folder)
+    assert "10" in load_samples(folder, lengths=(1, 2)).labels
 
 
 def test_an_image_that_does_not_decode_is_named_with_its_line(tmp_path):

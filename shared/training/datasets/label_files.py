@@ -51,6 +51,8 @@ def load_labelled(path: Path, wanted: Wanted) -> Samples:
         labelled = _by_name(path, rows, images, wanted)
     else:
         labelled = _by_line(path, rows, images)
+    for index, problem in wanted.strays([each.label for each in labelled]):
+        raise fault(path, labelled[index].line, problem)
     _check_zeros(path, labelled, wanted)
     pages = []
     for line, image, _ in labelled:
@@ -72,7 +74,8 @@ def _split_on_spaces(rows: list[Row]) -> list[Row]:
 
 
 def _digits(cell: str) -> str | None:
-    label = re.sub(r"(?<=^\d{5})-(?=\d{4}$)", "", plain_number(cell))
+    """Without a ZIP+4's hyphen, or the tail that NumPy's savetxt gives a digit."""
+    label = re.sub(r"(?<=^\d{5})-(?=\d{4}$)|(?<=^\d)\.0+e\+00$", "", plain_number(cell))
     return label if is_digits(label) and len(label) <= LONGEST_CODE else None
 
 
@@ -93,8 +96,10 @@ def _by_line(path: Path, rows: list[Row], images: list[Path]) -> list[_Labelled]
             raise UsageError(
                 f"{path} labels images by their number, but {twin} and {image} share one."
             )
-    # A first line that is no label is a title only if the count says so.
-    while len(rows) > len(images) and not _digits(rows[0].cells[0]) and len(rows) > 1:
+    # A first line that is no label is a title only if its words or the count say so.
+    while len(rows) > 1 and not _digits(title := rows[0].cells[0]):
+        if len(rows) <= len(images) and not any(p.search(heading(title)) for p in _LABEL_HEADINGS):
+            break
         rows = rows[1:]
     counts = f"There are {len(rows):,} labels and {len(images):,} images."
     first = 0 if 0 in numbered else 1

@@ -140,7 +140,7 @@ def _load_folder(folder: Path, wanted: Wanted) -> list[Samples]:
         return [load_labelled(_one_label_file(folder, wanted.choose(named)), wanted)]
     folders = subfolders(folder)
     if any(_CLASS_NAME.fullmatch(each.name) for each in folders):
-        return [_load_classes(folder, folders)]
+        return [_load_classes(folder, folders, wanted)]
     if any(map(split_of, folders)) or (len(folders) == 1 and not texts):
         return [
             replace(part, source=f"{folder.resolve().name}/{part.source}")
@@ -160,7 +160,7 @@ def _one_label_file(folder: Path, files: list[Path]) -> Path:
     return usual[0]
 
 
-def _load_classes(folder: Path, classes: list[Path]) -> Samples:
+def _load_classes(folder: Path, classes: list[Path], wanted: Wanted) -> Samples:
     pages, labels, names = [], [], []
     for subfolder in classes:
         label = _CLASS_NAME.fullmatch(subfolder.name)
@@ -173,4 +173,6 @@ def _load_classes(folder: Path, classes: list[Path]) -> Samples:
                 names.append(image.relative_to(folder).as_posix())
     if not pages:
         raise UsageError(f"The subfolders of {folder} hold no images.")
+    for index, problem in wanted.strays(labels):
+        raise UsageError(f"{folder / names[index]}: {problem}")
     return Samples(pages, labels, names, folder.resolve().name)

@@ -1,10 +1,13 @@
 """What the caller wants of a data set, and which of its parts that is."""
 
 import re
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from postsort.shared.reading.rules import DEFAULT_LENGTHS
 
 Split = Literal["train", "test"]
 
@@ -36,6 +39,16 @@ class Wanted:
                 self.say(f"Using only the {word} split, {_list(chosen)}; not {_list(others)}.")
                 return chosen
         return parts
+
+    def strays(self, labels: Sequence[str]) -> Iterator[tuple[int, str]]:
+        """The index and fault of each 10 or 77 among single digits: a slip, not a code."""
+        lengths = Counter(map(len, labels))
+        if 2 * lengths[1] <= len(labels):
+            return
+        remedy = f"If the labels are right, add --digits {','.join(map(str, sorted(lengths)))}."
+        for index, label in enumerate(labels):
+            if len(label) not in (1, *(self.lengths or DEFAULT_LENGTHS)):
+                yield index, f"the label {label} is not one digit, as most here are. {remedy}"
 
 
 def split_of(part: Path) -> str | None:
