@@ -1,7 +1,6 @@
 """Dispatch through Redis to Celery workers."""
 
 import logging
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,10 +47,7 @@ class Cluster:
         while self._needs_workers and self._alone_since:
             time.sleep(0.1)
             self._check_workers(_FIRST_WORKER_SECONDS)
-        with database.read() as connection:
-            self.width = (
-                sum(worker.concurrency for worker in live_workers(connection)) or self.width
-            )
+        self.width = patiently(self._live_processes, self._patience) or self.width
         patiently(lambda: sweep(database, self._broker), self._patience)
 
     def batch_bytes(self) -> float:
@@ -98,13 +94,24 @@ class Cluster:
         with self._database.write() as connection:
             ledger.mark_sent(connection, [batch_id])
 
+    def _live_processes(self) -> int:
+        with self._database.read() as connection:
+            return sum(worker.concurrency for worker in live_workers(connection))
+
     def _check_workers(self, grace: float) -> None:
         ours, others = patiently(self._broker.listeners, self._patience)
+        working = ours and patiently(self._live_processes, self._patience)
         self._checked_at = time.monotonic()
-        if ours:
+        if working:
             self._alone_since = None
             return
-        if others:
+        if ours:
+            grace = self._patience
+            problem = (
+                f"The workers on {self._broker.name} are not writing to {self._database.name}. "
+                "It may be locked, full or out of their reach: see their logs."
+            )
+        elif others:
             problem = (
                 f"The workers on {self._broker.name} use another database than "
                 f"{self._database.name}. Give both the same {settings.DATABASE_URL.name}."
@@ -117,5 +124,5 @@ class Cluster:
         if self._alone_since is None:
             self._alone_since = self._checked_at
             log.warning("%s", problem)
-        if self._checked_at - self._alone_since > (grace if self._needs_workers else math.inf):
+        if self._needs_workers and self._checked_at - self._alone_since > grace:
             raise PostsortError(problem)

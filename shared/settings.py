@@ -92,7 +92,10 @@ SETTINGS = (
 )
 
 # Up to the last @, because people leave the @ and / of a password unescaped.
-_PASSWORD = re.compile(r"^(?:[\w+]+:/+)?[^:]*:(?!//)(.+)@|(?i:password)=([^&]+)", re.DOTALL)
+_PASSWORD = re.compile(
+    r"^(?:[\w+]+:/+)?[^:]*:(?!//)((?:(?![?&]password=).)+)@|password=([^&]+)",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 def _passwords(url: str) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@ databases may share a Redis.
 """
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -29,6 +30,10 @@ _KEPT_SECONDS = 14 * 24 * 3600
 _USABLE_MEMORY = 0.9
 """Of Redis's own limit. Once that is reached it refuses the calls that would empty it."""
 _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
+# Only what the Redis client and Celery both take, and take to mean the same.
+_SERVER = r"[^/?#]*(/\d*)?"
+_TLS_OPTION = r"ssl_(cert_reqs|ca_certs|certfile|keyfile|check_hostname)=[^&#]*"
+_URL = re.compile(rf"redis://{_SERVER}|rediss://{_SERVER}(\?{_TLS_OPTION}(&{_TLS_OPTION})*)?")
 
 
 class Broker:
@@ -124,11 +129,11 @@ class Broker:
 
 def connect(url: str) -> redis.Redis:
     refusal = UsageError(
-        f"{settings.BROKER_URL.name} takes redis://:PASSWORD@HOST:PORT/NUMBER or rediss://…, "
-        "with any / ? or # in the password written as %2F, %3F or %23."
+        f"{settings.BROKER_URL.name} takes redis://:PASSWORD@HOST:PORT/NUMBER, with any / ? or # "
+        "in the password written as %2F, %3F or %23. For TLS write rediss://, which alone takes "
+        "options: ssl_ca_certs, ssl_certfile, ssl_keyfile, ssl_cert_reqs and ssl_check_hostname."
     )
-    scheme, _, address = url.partition("://")
-    if scheme not in ("redis", "rediss") or set("/?#") & set(address.rpartition("@")[0]):
+    if not _URL.fullmatch(url):
         raise refusal
     try:
         options: dict[str, Any] = _TIMEOUTS | {"retry": Retry(NoBackoff(), 1)}

@@ -65,13 +65,16 @@ class Database:
             arguments = {k: v for k, v in _POSTGRES_DEFAULTS.items() if k not in address.query}
             # A prepared plan outlasts the table sizes that it was made for.
             arguments["prepare_threshold"] = None
-        self.engine = sa.create_engine(
-            address,
-            connect_args=arguments,
-            hide_parameters=True,
-            max_overflow=32,
-            pool_pre_ping=not self.file,
-        )
+        try:
+            self.engine = sa.create_engine(
+                address,
+                connect_args=arguments,
+                hide_parameters=True,
+                max_overflow=32,
+                pool_pre_ping=not self.file,
+            )
+        except (sa.exc.ArgumentError, TypeError, ValueError):
+            raise UsageError(f"{settings.DATABASE_URL.name} has a wrong option after ?.") from None
         if self.file:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 
 import numpy as np
 import pytest
@@ -138,6 +139,15 @@ def test_submit_says_when_no_worker_listens_or_they_use_another_database(
         wait_until(lambda: len(ours.rows()) == 20, "our own worker to sort our job")
 
 
+def test_submit_does_not_wait_for_ever_on_workers_that_listen_and_write_nothing(
+    postsort, broker_url, mail
+):
+    postsort.env |= {"POSTSORT_BROKER_URL": broker_url, "POSTSORT_LEASE_SECONDS": "2"}
+    postsort.start_worker().signal_group(signal.SIGSTOP)
+    stopped = postsort.run("submit", mail, env={"POSTSORT_PATIENCE_SECONDS": 1}, status=1)
+    assert "are not writing to" in stopped.stderr
+
+
 def test_a_submit_that_starts_while_postgres_restarts_waits_for_it(
     postgres_url, postgres_server, mail, tmp_path
 ):
@@ -160,6 +170,9 @@ def test_a_server_that_is_away_is_an_error_that_shows_no_password(
         (["submit", mail], "POSTSORT_BROKER_URL", broker, 1),
         (["worker"], "POSTSORT_BROKER_URL", broker, 1),
         (["submit", mail], "POSTSORT_BROKER_URL", broker.replace("%40", "/"), 2),
+        (["submit", mail], "POSTSORT_BROKER_URL", f"{broker}?password=s3cret", 2),
+        (["worker"], "POSTSORT_BROKER_URL", f"{broker}x", 2),
+        (["status"], "POSTSORT_DATABASE_URL", "sqlite:///postsort.db?timeout=long", 2),
         (["submit", mail], "POSTSORT_DATABASE_URL", database, 1),
         (["status"], "POSTSORT_DATABASE_URL", database.replace("%40", "@"), 2),
     ]:

@@ -77,6 +77,7 @@ def test_someone_elses_tables_are_left_alone(local, tmp_path):
     [
         ("postgresql://ann:p@ss/w:rd@db:5432/mail", "postgresql://ann:***@db:5432/mail"),
         ("postgresql://db/mail?password=pw&user=ann", "postgresql://db/mail?password=***&user=ann"),
+        ("postgresql://db:5432/mail?password=p@w", "postgresql://db:5432/mail?password=***"),
         ("postgresql://ann@db:5432/mail", "postgresql://ann@db:5432/mail"),
         ("redis://:pw@cache:6379/0", "redis://:***@cache:6379/0"),
         ("redis://cache:6379/0", "redis://cache:6379/0"),
