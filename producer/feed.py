@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -21,9 +21,14 @@ from postsort.shared.outages import patiently
 from postsort.shared.store import control, ledger
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import Job, kindred_jobs
-from postsort.shared.store.recording import has_pieces, known_pieces
+from postsort.shared.store.recording import (
+    broken_documents,
+    forget_failures,
+    has_pieces,
+    known_pieces,
+)
 from postsort.worker.guards import renewing
-from postsort.worker.payloads import Scan, pack
+from postsort.worker.payloads import Failure, Scan, pack
 
 T = TypeVar("T")
 log = logging.getLogger("postsort")
@@ -105,11 +110,14 @@ class Feed:
         most = min(max(share, _FEWEST_PIECES), BATCH_PIECES)
         heaviest = min(self._floor.dispatch.batch_bytes(), BATCH_BYTES)
         self.expected = max(self.expected, len(names))
+        broken = self._may_repeat and self._floor.read(lambda c: broken_documents(c, self.kin))
         scans: list[Scan] = []
         stamps: list[bytes] = []
         weight = 0
         for name in names:
             stamp, pages = self.folder.load(name)
+            if broken and stored_name(name) in broken:
+                pages = self._forgetting_the_tail(pages)
             for scan in pages:
                 if weight >= heaviest:
                     self._send_new(scans, stamps)
@@ -149,6 +157,15 @@ class Feed:
     def finish(self) -> None:
         while not self.tend():
             self._floor.dispatch.wait()
+
+    def _forgetting_the_tail(self, pages: Iterable[Scan]) -> Iterator[Scan]:
+        """A half-written file has a failed row for its missing tail, which may hold no page."""
+        last = None
+        for last in pages:
+            yield last
+        if last and not isinstance(last[3], Failure):
+            source, end = stored_name(last[0]), last[1]
+            self._floor.write(lambda c: forget_failures(c, self.kin, [source], past=end))
 
     def _contents(self, batch: ledger.Batch) -> ledger.Contents:
         return self._floor.read(lambda c: ledger.contents_of(c, batch.id))

@@ -61,6 +61,7 @@ def loading_ahead(options: ReadingOptions) -> Iterator[Callable[[], Ingredients]
             raise loaded
         return loaded
 
-    with Sandbox(load) as sandbox:
+    # An option may name a file that the shell opened, as `--plan <(...)` does.
+    with Sandbox(load, keep_files=True) as sandbox:
         results = sandbox.run(None)
         yield collect

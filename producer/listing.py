@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
+from postsort.shared.names import stored_name
 from postsort.shared.scans.kinds import is_clutter_folder
 
 CHUNK = 100_000
@@ -13,10 +14,11 @@ CHUNK = 100_000
 class Listing:
     """One walk. Names are relative to `root`; a subfolder that cannot be listed ends in a slash."""
 
-    def __init__(self, root: Path, skip: Collection[Path] = ()) -> None:
-        """`skip` are the real paths of files and folders that postsort itself writes."""
+    def __init__(self, root: Path, skip: Collection[Path], sorted_away: Collection[str]) -> None:
+        """`skip` are the database's files; `sorted_away` the stored names of move targets."""
         self._root = root
         self._skip = frozenset(skip)
+        self._sorted_away = sorted_away
         self._trees = {root}
         self.passed_over = 0
 
@@ -60,10 +62,12 @@ class Listing:
             self.passed_over += 1
             return None
         real = Path(os.path.realpath(folder))
+        if stored_name(str(real)) in self._sorted_away:
+            return None
         if real == folder:
             return None if real in self._trees else real
         above = self._root.is_relative_to(real)
-        if above or any(map(real.is_relative_to, self._trees | self._skip)):
+        if above or any(map(real.is_relative_to, self._trees)):
             return None
         self._trees.add(real)
         return real

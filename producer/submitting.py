@@ -1,9 +1,10 @@
 """Sort a folder once: find or start its job, and read what that job does not have yet."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from operator import not_
 from pathlib import Path
@@ -22,7 +23,16 @@ from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import stored_name
 from postsort.shared.store import control, ledger
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import HIGH, NORMAL, Job, create_job, latest_job, numbered
+from postsort.shared.store.jobs import (
+    HIGH,
+    NORMAL,
+    Job,
+    create_job,
+    kindred_jobs,
+    latest_job,
+    move_targets_of,
+    numbered,
+)
 from postsort.shared.store.progress import Progress, job_progress, resume_command
 from postsort.shared.store.recording import failed_sources, forget_failures
 from postsort.shared.store.tables import jobs
@@ -65,7 +75,7 @@ def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
         job = floor.write(lambda c: _find_or_start(c, submission, prepared), exclusive=True)
         resume = floor.read(lambda c: resume_command(c, job))
         try:
-            sent, passed_over = _feed_until_done(floor, job, submission)
+            progress, sent, passed_over = _feed_until_done(floor, job, submission)
         except control.JobStopped:
             raise
         except (PostsortError, OSError, KeyboardInterrupt) as error:
@@ -73,11 +83,8 @@ def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
             raise
         finally:
             dispatch.close()
-        found = floor.read(lambda c: job_progress(c, job.id))
-        if not found:
-            raise control.JobStopped(f"Job {job.id} was deleted.")
     seconds = time.monotonic() - start
-    return Outcome(found[0], sent, passed_over, seconds, database.name, dispatch.description)
+    return Outcome(progress, sent, passed_over, seconds, database.name, dispatch.description)
 
 
 def _find_or_start(connection: sa.Connection, submission: Submission, prepared: Prepared) -> Job:
@@ -111,35 +118,47 @@ def _find_or_start(connection: sa.Connection, submission: Submission, prepared: 
     return replace(job, path=key)
 
 
-def _feed_until_done(floor: Floor, job: Job, submission: Submission) -> tuple[int, int]:
-    """The pieces sent, and the files passed over."""
+def _feed_until_done(floor: Floor, job: Job, submission: Submission) -> tuple[Progress, int, int]:
+    """How far the job has come, the pieces sent, and the files passed over."""
     path = submission.path
     root = path if path.is_dir() else path.parent
+    shared_with_watch = job.watched or floor.read(lambda c: kindred_jobs(c, job)) != [job.id]
+    sorted_away = floor.read(lambda c: move_targets_of(c, job.path)) if shared_with_watch else ()
+    new_listing = partial(Listing, root, floor.database.files, sorted_away)
     while True:
-        listing = Listing(root, floor.database.files)
+        listing = new_listing()
         try:
             with closing(ProgressBar()) as bar, Feed(floor, job, root, bar.show) as feed:
                 feed.tend()
-                _add_new_files(
-                    floor, feed, listing.chunks() if root == path else iter([[path.name]])
-                )
+                chunks = listing.chunks() if root == path else [[path.name]]
+                _add_new_files(floor, feed, chunks, lambda: sum(1 for _ in new_listing()))
                 feed.mark_listed()
                 if submission.wait:
                     feed.finish()
                 else:
                     feed.tend()
-                return feed.sent, listing.passed_over + feed.folder.passed_over
+                progress = floor.read(lambda c: _parting_progress(c, job))
+                return progress, feed.sent, listing.passed_over + feed.folder.passed_over
         except control.JobTaken:
             continue
 
 
-def _add_new_files(floor: Floor, feed: Feed, chunks: Iterator[list[str]]) -> None:
+def _parting_progress(connection: sa.Connection, job: Job) -> Progress:
+    """Read while the job is still ours: a second `submit` may be waiting to list it anew."""
+    for progress in job_progress(connection, job.id):
+        return replace(progress, state="queued") if progress.state == "running" else progress
+    raise control.JobStopped(f"Job {job.id} was deleted.")
+
+
+def _add_new_files(
+    floor: Floor, feed: Feed, chunks: Iterable[list[str]], count_files: Callable[[], int]
+) -> None:
     seen = floor.read(lambda c: Stamps(ledger.stamps_of(c, feed.kin)))
     failed = floor.read(lambda c: set(c.scalars(failed_sources(feed.kin))))
     unlistable = {source for source in failed if source.endswith("/")}
     for number, names in enumerate(chunks):
         if number == 0 and len(names) == CHUNK:
-            feed.expected = sum(1 for _ in Listing(feed.folder.root, floor.database.files))
+            feed.expected = count_files()
         if seen:
             changed = map(not_, seen.has([feed.folder.stamp(name) for name in names]))
             retried = [name for name in names if stored_name(name) in failed] if failed else []

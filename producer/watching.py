@@ -32,7 +32,14 @@ from postsort.shared.scans.kinds import is_temporary
 from postsort.shared.store import ledger, recording
 from postsort.shared.store.control import JobStopped, JobTaken
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import Job, create_job, jobs_of_folder, latest_job
+from postsort.shared.store.jobs import (
+    Job,
+    add_move_target,
+    create_job,
+    jobs_of_folder,
+    latest_job,
+    move_targets_of,
+)
 from postsort.shared.store.progress import job_progress
 from postsort.shared.store.tables import jobs
 
@@ -119,11 +126,11 @@ class Watch:
     def _list(self, folder: Folder) -> None:
         doubts = self._floor.read(self._doubts)
         unlistable = {source for source in doubts if source.endswith("/")}
-        own = [*self._floor.database.files, *([self._mover.target] if self._mover else [])]
+        sorted_away = self._sorted_away()
         known: list[bytes] = []
         unsettled: list[bytes] = []
         temporary: dict[bytes, int] = {}
-        for names in Listing(self._root, own).chunks():
+        for names in Listing(self._root, self._floor.database.files, sorted_away).chunks():
             stamps = [folder.stamp(name) for name in names]
             was_known, is_settled = self._known.has(stamps), self._unsettled.has(stamps)
             due = []
@@ -136,12 +143,12 @@ class Watch:
                     due.append(index)
             if unlistable:
                 unlistable -= set(map(stored_name, names))
-            self._add([names[index] for index in due if not folder.is_clutter(names[index])])
+            gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
             if self._mover:
                 old = dict(compress(zip(names, stamps, strict=True), was_known))
                 self._mover.move(folder, self._finished(old))
             for index in due:
-                was_known[index] = True
+                was_known[index] = names[index] not in gone
             known.append(b"".join(compress(stamps, was_known)))
             unsettled.append(b"".join(compress(stamps, (not old for old in was_known))))
         if self._feed:
@@ -152,23 +159,33 @@ class Watch:
             self._mover.end_round()
         self._known, self._unsettled, self._temporary = Stamps(known), Stamps(unsettled), temporary
 
+    def _sorted_away(self) -> set[str]:
+        """The folder's move targets. Ours is recorded before any file goes there."""
+        targets = self._floor.read(lambda c: move_targets_of(c, self._key))
+        if self._mover and (ours := stored_name(str(self._mover.target))) not in targets:
+            self._floor.write(lambda c: add_move_target(c, self._key, ours))
+            targets.add(ours)
+        return targets
+
     def _is_arriving(self, name: str, stamp: bytes, first_seen: dict[bytes, int]) -> bool:
         if not is_temporary(name.rpartition("/")[2]):
             return False
         first_seen[stamp] = self._temporary.get(stamp, self._round)
         return self._round - first_seen[stamp] < _TEMPORARY_ROUNDS
 
-    def _add(self, names: Sequence[str]) -> None:
+    def _add(self, names: Sequence[str]) -> set[str]:
+        """Returns those that are gone by now: another watch moved them, or the share is away."""
         if not names:
-            return
+            return set()
         patiently(self._floor.database.check_schema, math.inf)
         self._reload()
         if self._feed and not self._is_todays(self._feed.job):
             self._finish_spell()
         feed = self._feed or self._begin_spell(self._floor.write(self._todays_job, exclusive=True))
         feed.mark_listed(False)
-        # Another watch may have held the job until now, and moved some of them away.
-        feed.add([name for name in names if os.path.lexists(f"{self._root}/{name}")])
+        gone = {name for name in names if not os.path.lexists(f"{self._root}/{name}")}
+        feed.add([name for name in names if name not in gone])
+        return gone
 
     def _reload(self) -> None:
         """A new day's job takes the model, plan and directory as their files are now."""

@@ -39,7 +39,7 @@ def sort_batch(
         for scan in scans:
             result.fail(scan, "crashed", f"its batch was tried {MOST_ATTEMPTS} times")
     else:
-        sorter = patiently(lambda: _sorter(database, job.recipe), patience)
+        sorter = patiently(lambda: _sorter(database, job.recipe, job.watched), patience)
         try:
             result = sorter.sort(scans) if attempt == 1 else sorter.sort_carefully(scans)
         except Exception:  # Whatever one image set off must not fail its neighbours.
@@ -57,6 +57,6 @@ def _job(database: Database, job_id: int) -> Job | None:
 
 
 @lru_cache(maxsize=3)
-def _sorter(database: Database, recipe: Recipe) -> Sorter:
+def _sorter(database: Database, recipe: Recipe, watched: bool) -> Sorter:
     with database.read() as connection:
-        return Sorter(connection, recipe)
+        return Sorter(connection, recipe, watched)

@@ -64,8 +64,10 @@ class Crashed(Exception):
 class Sandbox(Generic[Task, Result]):
     """Runs `work` in a forked process, which is replaced when it dies."""
 
-    def __init__(self, work: Callable[[Task], Iterable[Result]]) -> None:
+    def __init__(self, work: Callable[[Task], Iterable[Result]], keep_files: bool = False) -> None:
+        """With `keep_files`, the process shares the open files of this one."""
         self._work = work
+        self._keep_files = keep_files
         self._process: tuple[int, Connection[Any, Any]] | None = None
         self._busy = False
 
@@ -113,6 +115,7 @@ class Sandbox(Generic[Task, Result]):
     def _start(self) -> tuple[int, "Connection[Any, Any]"]:
         ours, theirs = Pipe()
         if not (pid := os.fork()):
+            ours.close()
             self._serve(theirs)
         theirs.close()
         self._process = pid, ours
@@ -124,9 +127,10 @@ class Sandbox(Generic[Task, Result]):
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            # Holding the parent's sockets would hide its death from their other ends.
-            os.closerange(3, pipe.fileno())
-            os.closerange(pipe.fileno() + 1, 4096)
+            if not self._keep_files:
+                # Holding the parent's sockets would hide its death from their other ends.
+                os.closerange(3, pipe.fileno())
+                os.closerange(pipe.fileno() + 1, 4096)
             while True:
                 task = pipe.recv()
                 try:

@@ -41,10 +41,11 @@ class Sorted:
 class Sorter:
     """A job's model, directory and plan, loaded once."""
 
-    def __init__(self, connection: sa.Connection, recipe: Recipe) -> None:
+    def __init__(self, connection: sa.Connection, recipe: Recipe, watched: bool = False) -> None:
         model = Model.from_bytes(load_blob(connection, recipe.model))
         directory, plan = recipe.load_directory(connection), recipe.load_plan(connection)
         self._rules = recipe.rules
+        self._watched = watched
         self._reader = Reader(model, self._rules, None if directory is None else directory.codes)
         self._bin_for = default_bin if plan is None else plan.bin_for
         self._audit_below = recipe.audit_share * 2**32
@@ -115,7 +116,8 @@ class Sorter:
                 else:
                     code = guess
             status = "review" if code is None else "accepted"
-            pixels = file_digest(pixel_digest(page)) if digest < 0 else None
+            # In a hot folder, an image may be read before the last bytes of its file arrive.
+            pixels = file_digest(pixel_digest(page)) if digest < 0 or self._watched else None
             verdict = (source, number, digest, status, reason, pixels, detail, code, bin)
             result.rows.append(verdict + reading[:4])
             # By the piece's identity and not by chance, so that a batch read twice is the same.

@@ -40,6 +40,8 @@ def submit(
     from postsort.producer.dispatch import open_dispatch
     from postsort.producer.ingredients import loading_ahead
 
+    if not (path.is_dir() or path.is_file()):
+        raise UsageError(f"{path} is neither a folder nor a file. Save the scan to a file first.")
     if no_wait and not settings.BROKER_URL.text():
         raise UsageError(
             f"--no-wait leaves the work to Celery workers, so it needs a broker: set "

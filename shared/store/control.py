@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from postsort.shared.errors import PostsortError
 from postsort.shared.store import ledger
 from postsort.shared.store.clock import now
-from postsort.shared.store.tables import batches, blobs, jobs, pieces, review_items
+from postsort.shared.store.tables import batches, blobs, jobs, move_targets, pieces, review_items
 
 
 class JobStopped(PostsortError):
@@ -110,6 +110,9 @@ def delete_job(connection: sa.Connection, job_id: int) -> int:
     connection.execute(jobs.delete().where(jobs.c.id == job_id))
     used = sa.exists().where(blobs.c.hash.in_([jobs.c.model, jobs.c.plan, jobs.c.directory]))
     connection.execute(blobs.delete().where(~used))
+    connection.execute(
+        move_targets.delete().where(move_targets.c.path.not_in(sa.select(jobs.c.path)))
+    )
     return deleted
 
 

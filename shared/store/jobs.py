@@ -13,7 +13,7 @@ from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import stored_name
 from postsort.shared.reading.rules import Rules
 from postsort.shared.store.clock import now
-from postsort.shared.store.tables import blobs, jobs
+from postsort.shared.store.tables import blobs, jobs, move_targets
 
 if TYPE_CHECKING:
     from postsort.shared.postal.directory import Directory
@@ -97,13 +97,27 @@ def load_job(connection: sa.Connection, job_id: int) -> Job:
 
 def kindred_jobs(connection: sa.Connection, job: Job) -> list[int]:
     """The jobs that must not repeat each other's pieces: a watched folder has one a day."""
-    if not job.watched:
-        return [job.id]
-    return jobs_of_folder(connection, job.path)
+    if job.watched:
+        return jobs_of_folder(connection, job.path)
+    return [job.id, *connection.scalars(_LATER_WATCHES, {"path": job.path, "id": job.id})]
+
+
+_LATER_WATCHES = sa.select(jobs.c.id).where(
+    jobs.c.path == sa.bindparam("path"), jobs.c.id > sa.bindparam("id"), jobs.c.watched
+)
 
 
 def jobs_of_folder(connection: sa.Connection, path: str) -> list[int]:
     return list(connection.scalars(sa.select(jobs.c.id).where(jobs.c.path == path)))
+
+
+def move_targets_of(connection: sa.Connection, path: str) -> set[str]:
+    query = sa.select(move_targets.c.target).where(move_targets.c.path == path)
+    return set(connection.scalars(query))
+
+
+def add_move_target(connection: sa.Connection, path: str, target: str) -> None:
+    connection.execute(move_targets.insert(), {"path": path, "target": target})
 
 
 def numbered(reference: str) -> sa.ColumnElement[bool]:

@@ -119,8 +119,8 @@ def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
 def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> dict[int, str]:
     """The source of each failed row that may be out of date though its file is unchanged, by id.
 
-    A share may have held the file locked. Or its page also has a good row: two workers may commit
-    a half-written file and the whole one in either order.
+    A share may have held the file locked. Or a half-written file was committed after the whole
+    one, so that the page also has a good row, or lies past the file's real end.
     """
     good = pieces.alias("good")
     also_read = sa.exists().where(
@@ -129,16 +129,21 @@ def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> di
         good.c.page == pieces.c.page,
         good.c.status != "failed",
     )
-    doubtful = (pieces.c.reason == "unreadable_file") | also_read
+    doubtful = (pieces.c.reason == "unreadable_file") | (pieces.c.page > 1) | also_read
     query = failed_sources(job_ids).add_columns(pieces.c.id).where(doubtful)
     return {piece_id: source for source, piece_id in connection.execute(query)}
 
 
+def broken_documents(connection: sa.Connection, job_ids: Collection[int]) -> set[str]:
+    """The sources that have a failed row after their first page."""
+    return set(connection.scalars(failed_sources(job_ids).where(pieces.c.page > 1)))
+
+
 def forget_failures(
-    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
+    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str], past: int = 0
 ) -> None:
-    """Drop the failed rows of subfolders that can now be listed."""
-    failed = (pieces.c.status == "failed") & pieces.c.source.in_(sources)
+    """Drop failed rows that no page will replace: a subfolder's, or those `past` a file's end."""
+    failed = (pieces.c.status == "failed") & pieces.c.source.in_(sources) & (pieces.c.page > past)
     connection.execute(pieces.delete().where(pieces.c.job_id.in_(job_ids), failed))
 
 

@@ -70,6 +70,14 @@ jobs = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# The folders that `watch` has moved a folder's finished files to. They hold no new mail.
+move_targets = sa.Table(
+    "move_targets",
+    metadata,
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+)
+
 # The ledger; ledger.py explains the states.
 batches = sa.Table(
     "batches",

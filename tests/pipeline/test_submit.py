@@ -116,6 +116,28 @@ def test_a_page_added_to_a_tiff_repeats_no_other_even_when_they_are_recompressed
     assert local.rows()[:2] == before
 
 
+def test_a_pdf_that_lacked_only_its_tail_keeps_no_failed_row(local, mail):
+    pages_of(["11111"])[0].save(mail / "one.pdf")
+    whole = (mail / "one.pdf").read_bytes()
+    (mail / "one.pdf").write_bytes(whole[:-30])
+    local.run("submit", mail, status=3)
+    (mail / "one.pdf").write_bytes(whole)
+    local.run("submit", mail)
+    assert [row["page"] for row in local.rows()] == [1]
+
+
+def test_a_plan_may_come_through_a_pipe_and_a_scan_may_not(postsort, mail):
+    write_codes(mail, ["12345"])
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as pipe:
+        with os.fdopen(writing, "w") as plan:
+            plan.write("code,bin\n000-999,all\n")
+        piped, options = f"/dev/fd/{reading}", {"pass_fds": [pipe.fileno()]}
+        postsort.run("submit", mail, "--plan", piped, **options)
+        assert "neither" in postsort.run("submit", piped, status=2, **options).stderr
+    assert postsort.sql("SELECT plan FROM jobs")[0]["plan"]
+
+
 def test_a_long_file_is_cut_into_many_batches(postsort, mail):
     write_tiff(mail / "stack.tif", ["12345"] * 70)
     postsort.run("submit", mail / "stack.tif")

@@ -1,6 +1,8 @@
 import io
 import json
 import signal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -64,6 +66,22 @@ def test_a_file_that_arrives_in_parts_is_read_once_and_a_reused_name_again(local
     stop(watch)
 
 
+def test_files_that_read_before_their_last_bytes_came_end_with_one_row(local, inbox):
+    for name in ("a.png", "b.pdf"):
+        pages_of(["12345"])[0].save(inbox / name)
+    wholes = {path: path.read_bytes() for path in inbox.iterdir()}
+    for path, whole in wholes.items():
+        path.write_bytes(whole[:-3])
+    watch = start_watch(local, inbox)
+    wait_for(local, [("a.png", 1, False), ("b.pdf", 1, False), ("b.pdf", 2, True)])
+    for path, whole in wholes.items():
+        path.write_bytes(whole)
+    done = "SELECT sum(pieces) AS pieces FROM batches WHERE state = 'done'"
+    wait_until(lambda: local.sql(done)[0]["pieces"] >= 4, "the whole image to be read")
+    wait_for(local, [("a.png", 1, False), ("b.pdf", 1, False)])
+    stop(watch)
+
+
 def test_the_next_day_has_its_own_job_and_model_and_repeats_nothing(local, inbox):
     write_digits(inbox, 1)
     write_tiff(inbox / "stack.tif", ["11111"])
@@ -121,6 +139,52 @@ def test_a_page_written_into_a_file_that_was_already_moved_is_read(postsort, inb
         wait_until((tmp_path / "done/stack.tif").exists, "the file to be moved")
         scanner.write((tmp_path / "longer.tif").read_bytes())
     wait_for(postsort, [("stack.tif", 1, False), ("stack.tif", 2, False)])
+    stop(watch)
+
+
+def test_an_open_file_is_not_copied_away_to_another_file_system(postsort, inbox, tmp_path):
+    write_tiff(tmp_path / "longer.tif", ["11111", "22222"])
+    write_tiff(inbox / "open.tif", ["11111"])
+    write_tiff(inbox / "shut.tif", ["33333"])
+    longer = (tmp_path / "longer.tif").read_bytes()
+    with TemporaryDirectory(dir="/dev/shm") as done:
+        with (inbox / "open.tif").open("r+b") as scanner:
+            watch = start_watch(postsort, inbox, "--move-to", done)
+            wait_until(lambda: not (inbox / "shut.tif").exists(), "the closed file to be moved")
+            scanner.write(longer)
+        wait_until(lambda: not any(inbox.iterdir()), "both files to be moved")
+        stop(watch)
+        assert Path(done, "open.tif").read_bytes() == longer
+    wait_for(postsort, [("open.tif", 1, False), ("open.tif", 2, False), ("shut.tif", 1, False)])
+
+
+def test_resuming_any_job_of_a_watched_folder_repeats_nothing(local, inbox):
+    write_digits(inbox, 1)
+    local.run("submit", inbox)
+    write_digits(inbox, 1, start=1)
+    watch = start_watch(local, inbox, "--move-to", inbox / "done")
+    wait_until(lambda: not any(inbox.glob("*.png")), "the files to be moved")
+    stop(watch)
+    write_digits(inbox, 1, start=2)
+    for job in (2, 1):
+        local.run("submit", inbox, "--job", job)
+    assert [row["job"] for row in local.rows()] == [1, 2, 2]
+
+
+def test_a_file_whose_share_was_away_just_as_its_turn_came_is_still_read(postsort, inbox, tmp_path):
+    write_digits(inbox, 1)
+    watch = start_watch(postsort, inbox, env={"POSTSORT_SETTLE_SECONDS": 1})
+    released = "SELECT 1 FROM jobs WHERE listed AND producer IS NULL"
+    wait_until(lambda: postsort.sql(released), "the first file")
+    postsort.sql("UPDATE jobs SET producer = 'elsewhere/1/a', leased_until = '2999-01-01'")
+    write_digits(inbox, 1, start=1)
+    watch.wait_for_output("Another process")
+    away = inbox.rename(tmp_path / "away")
+    inbox.mkdir()
+    postsort.sql("UPDATE jobs SET producer = NULL, leased_until = NULL, listed = false")
+    wait_until(lambda: postsort.sql("SELECT 1 FROM jobs WHERE listed"), "the listing to end")
+    away.rename(inbox)
+    wait_for(postsort, [("digit-000000.png", 1, False), ("digit-000001.png", 1, False)])
     stop(watch)
 
 

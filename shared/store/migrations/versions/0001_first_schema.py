@@ -137,6 +137,11 @@ def upgrade() -> None:
     op.create_index("decisions_by_request", "decisions", ["request"])
     op.create_index("decisions_by_time", "decisions", ["decided_at"])
     op.create_table(
+        "move_targets",
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+    )
+    op.create_table(
         "piece_images",
         sa.Column("piece_id", ID, nullable=False),
         sa.Column("png", sa.LargeBinary(), nullable=False),
