@@ -221,13 +221,14 @@ class Feed:
         return batches
 
     def _take(self) -> None:
-        said = False
-        while not self._floor.write(
-            lambda c: control.take_job(c, self.job.id, self._name, self._lease)
-        ):
-            if not said:
+        def take(connection: sa.Connection) -> bool:
+            return control.take_job(connection, self.job.id, self._name, self._lease, waited)
+
+        waited = False
+        while not self._floor.write(take):
+            if not waited:
                 log.info("Another process is feeding job %d. Waiting for it.", self.job.id)
-                said = True
+                waited = True
             time.sleep(0.3)
 
     def _renew(self) -> None:

@@ -91,7 +91,10 @@ def _find_or_start(connection: sa.Connection, submission: Submission, prepared: 
     key, name = submission.key, submission.name and stored_name(submission.name)
     if name:
         job = latest_job(connection, numbered(name), jobs.c.path == key)
-        job = job or latest_job(connection, jobs.c.name == name)
+        if job:
+            name = job.name
+        else:
+            job = latest_job(connection, jobs.c.name == name)
     else:
         job = latest_job(connection, jobs.c.path == key)
     priority = HIGH if submission.priority == "high" else NORMAL

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import shlex
 
 # Postgres indexes no entry past 2,700 bytes.
 _LONGEST_BYTES = 2000
@@ -19,6 +21,17 @@ def stored_name(name: str) -> str:
     if len(text.encode()) <= _LONGEST_BYTES:
         return text
     return f"{text[:200]}…{hashlib.sha256(raw).hexdigest()[:16]}…{text[-255:]}"
+
+
+def shell_word(stored: str) -> str:
+    """A stored name, quoted so that a shell gives back its bytes and a terminal can show it."""
+    if stored.isprintable() and "\\x" not in stored:
+        return shlex.quote(stored)
+    escaped = re.sub(r"\\(?!x)|'", r"\\\g<0>", stored)
+    spelled = (
+        c if c.isprintable() else f" {c.encode().hex(' ')}".replace(" ", "\\x") for c in escaped
+    )
+    return f"$'{''.join(spelled)}'"
 
 
 def printable(text: str) -> str:

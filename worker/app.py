@@ -168,7 +168,9 @@ class Worker:
         self._using_database.acquire()
         self._database.close()
 
-    def _on_stopping(self, **_: object) -> None:
+    def _on_stopping(self, sig: str, **_: object) -> None:
+        if sig == "SIGINT":
+            self._exit_status = 128 + signal.SIGINT
         timer = threading.Timer(_GRACE_SECONDS, self._leave, [0])
         timer.daemon = True
         timer.start()

@@ -20,8 +20,14 @@ def delete(job: str, yes: bool) -> None:
     from postsort.shared.store.database import open_database
 
     def ask(question: str) -> None:
-        if not yes:
-            click.confirm(printable(question), abort=True, err=True)
+        try:
+            if not yes:
+                click.confirm(printable(question), abort=True, err=True)
+        except click.Abort as abort:
+            # Click gives Ctrl-C the exit status of a no.
+            if isinstance(abort.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
 
     with closing(open_database()) as database:
         click.echo(printable(delete_named(database, job, ask)))

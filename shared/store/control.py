@@ -45,13 +45,21 @@ def _process_space() -> str:
     return socket.gethostname()
 
 
-def take_job(connection: sa.Connection, job_id: int, producer: str, seconds: float) -> bool:
-    """Become the job's one producer, unless another lives. Until `mark_listed` it is unfinished."""
-    query = sa.select(jobs.c.producer, jobs.c.leased_until > now()).where(jobs.c.id == job_id)
+def take_job(
+    connection: sa.Connection, job_id: int, producer: str, seconds: float, waited: bool = False
+) -> bool:
+    """Become the job's one producer, unless another lives. Until `mark_listed` it is unfinished.
+
+    That resumes a cancelled job, unless it was cancelled while this producer `waited` its turn.
+    """
+    query = sa.select(jobs.c.producer, jobs.c.leased_until > now(), jobs.c.cancelled)
+    query = query.where(jobs.c.id == job_id)
     row = connection.execute(query.with_for_update(key_share=True)).first()
     if row is None:
         raise JobStopped(f"Job {job_id} was deleted.")
-    holder, leased = row
+    holder, leased, cancelled = row
+    if cancelled and waited:
+        raise JobStopped(f"Job {job_id} was cancelled.")
     if holder not in (None, producer) and leased and not has_died(holder):
         return False
     _set(connection, job_id, producer=producer, leased_until=now(seconds))

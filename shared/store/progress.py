@@ -1,6 +1,5 @@
 """How far each job has come."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from postsort.shared.names import shell_word
 from postsort.shared.store import ledger
 from postsort.shared.store.clock import now
 from postsort.shared.store.control import has_died
@@ -95,8 +95,17 @@ def resume_command(connection: sa.Connection, job: Job) -> str:
         return "postsort demo"
     words = ["postsort", "submit", job.path]
     known_by = jobs.c.name == job.name if job.name else jobs.c.path == job.path
-    if job.watched or latest_job(connection, known_by, jobs.c.id > job.id):
+    # A name such as 7 could be taken for another job's number.
+    if (
+        job.watched
+        or (job.name or "").isdigit()
+        or latest_job(connection, known_by, jobs.c.id > job.id)
+    ):
         words += ["--job", str(job.id)]
     elif job.name:
         words += ["--job", job.name]
-    return shlex.join(words)
+    recipe = job.recipe
+    if recipe.rules.lengths and (recipe.plan or recipe.directory):
+        # The environment may name the plan or directory again, and each is checked against these.
+        words += ["--digits", ",".join(map(str, recipe.rules.lengths))]
+    return " ".join(map(shell_word, words))

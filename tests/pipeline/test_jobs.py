@@ -1,14 +1,16 @@
 """Jobs on a cluster: status, priority, cancel, delete, and what submit says when it cannot work."""
 
 import json
+import os
 import shlex
 import signal
+import subprocess
 
 import numpy as np
 import pytest
 import redis
 
-from tests.support.commands import Postsort
+from tests.support.commands import SCRIPTS, Postsort
 from tests.support.scans import write_blanks, write_digits, write_page
 from tests.support.waiting import wait_until
 
@@ -52,8 +54,8 @@ def test_an_urgent_job_goes_past_one_that_was_queued_first(cluster, mail, tmp_pa
     lines = [json.loads(line) for line in worker.stderr.splitlines()]
     assert sum(line["pieces"] for line in lines if line["event"] == "batch done") == 28
 
-    worker.process.terminate()
-    worker.wait()
+    worker.signal(signal.SIGINT)
+    worker.wait(status=130)
     assert status_of(cluster)["workers"] == []
 
 
@@ -73,6 +75,31 @@ def test_a_cancelled_job_leaves_redis_and_resumes_by_the_command_that_status_nam
     rows = cluster.rows()
     assert [row["job"] for row in rows] == [1] * 20
     assert [row["source"] for row in rows if row["status"] == "failed"] == ["digit-000003.png"]
+
+
+def test_the_command_that_resumes_works_in_a_shell_whatever_the_names_and_lengths(
+    postsort, broker_url, tmp_path
+):
+    folder = tmp_path / os.fsdecode(b"caf\xe9's \\n \\x \xc2\xa0")
+    write_digits(folder, 2)
+    (tmp_path / "plan.csv").write_text("code,bin\n1234,a\n")
+    postsort.env |= {"POSTSORT_PLAN": "plan.csv", "PATH": f"{SCRIPTS}:{os.defpath}"}
+    queue = ("submit", folder, "--job", 2, "--digits", 4, "--no-wait")
+    for more in ((), ("--again",)):
+        postsort.run(*queue, *more, env={"POSTSORT_BROKER_URL": broker_url})
+    resume = status_of(postsort, 1)["jobs"][0]["resume"]
+    subprocess.run(["bash", "-c", resume], cwd=tmp_path, env=postsort.env, check=True)
+    assert [row["job"] for row in postsort.rows()] == [1, 1]
+
+
+def test_cancel_also_stops_a_submit_that_waits_for_its_turn(postsort, mail):
+    postsort.run("submit", mail)
+    held = "producer = 'elsewhere/1/a', leased_until = '2999-01-01', listed = false"
+    postsort.sql(f"UPDATE jobs SET {held}")
+    waiting = postsort.start("submit", mail)
+    waiting.wait_for_output("Another process")
+    postsort.run("cancel", 1)
+    assert "was cancelled" in waiting.wait(status=1).stderr
 
 
 def test_a_redis_with_little_room_is_enough_and_a_full_one_is_emptied(
