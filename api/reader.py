@@ -86,8 +86,9 @@ def _pages_of(source: Source) -> Iterator[Grey]:
         coloured = source.ndim == 3 and source.shape[2] in (3, 4)
         if source.size == 0 or not (source.ndim == 2 or coloured):
             raise UsageError(f"An array of shape {source.shape} is no grey, RGB or RGBA image.")
-        samples = eight_bits(source if source.dtype.kind != "f" else source - min(0, source.min()))
-        yield grey_of_image(Image.fromarray(samples))
+        if source.min() < 0:
+            source = (source - float(source.min())) / (float(source.max()) - source.min() or 1)
+        yield grey_of_image(Image.fromarray(eight_bits(source)))
     elif isinstance(source, Image.Image):
         yield grey_of_image(ImageOps.exif_transpose(source))
     else:

@@ -4,14 +4,15 @@ DATA holds the folders mnist, usps, swiss, optdigits and semeion. Only their tra
 read, and the digits of the bundled sample are left out.
 
 Printed digits, and the letters that teach a model what is no digit, are drawn from the fonts
-under DIR and from strokes.py. Without --fonts, those that the present `combined` model keeps are used again. The
-fonts come in these Debian packages: fonts-breip fonts-bwht fonts-comic-neue
+under DIR and from strokes.py. Without --fonts, those that the present `combined` model keeps
+are used again. The fonts come in these Debian packages: fonts-breip fonts-bwht fonts-comic-neue
 fonts-crosextra-carlito fonts-dancingscript fonts-dejavu-core fonts-dkg-handwriting
 fonts-ecolier-court fonts-humor-sans fonts-kaushanscript fonts-klee fonts-kristi
 fonts-leckerli-one fonts-liberation fonts-ocr-b fonts-open-sans fonts-rufscript fonts-sjfonts
 fonts-smc-chilanka fonts-tlwg-purisa-ttf fonts-tomsontalks fonts-urw-base35 fonts-yusei-magic
 """
 
+import string
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,16 +32,17 @@ from postsort.shared.training.fitting import Effort, train
 from postsort.shared.training.pens import trim
 from postsort.shared.training.samples import Samples
 
-# USPS digits are from real envelopes, so each counts three times.
+# Each set's name, and how often its digits count in the fit and in the fields that calibrate codes.
+# USPS digits are from real envelopes. Codes are ZIP codes by default, so US hands calibrate them.
 DATA_SETS = {
-    "mnist": ("MNIST training set without the bundled sample", 1),
-    "usps": ("USPS training set", 3),
-    "swiss": ("Swiss digits", 1),
-    "optdigits": ("UCI optdigits", 1),
-    "semeion": ("UCI Semeion", 1),
+    "mnist": ("MNIST training set without the bundled sample", 1, 1),
+    "usps": ("USPS training set", 3, 3),
+    "swiss": ("Swiss digits", 1, 0),
+    "optdigits": ("UCI optdigits", 1, 0),
+    "semeion": ("UCI Semeion", 1, 0),
 }
 EFFORTS = {
-    "combined": Effort(400_000, (600, 3000, 40_000), 6000),
+    "combined": Effort(400_000, (600, 3000, 60_000), 12_000),
     "svd": Effort(40_000, (600, 4000), 3000),
     "lsq": Effort(40_000, (600, 4000), 3000),
 }
@@ -49,9 +51,6 @@ HANDWRITING = (
     "Kristi Leckerli Purisa Rufscript SteveHand Tomson Yusei Z003"
 )
 PRINT = "C059 Carlito DejaVu Liberation Nimbus OCRB. OpenSans P052 URW"
-# Letters that look like no digit in anyone's hand; the likeliest to be mistaken come twice.
-LETTERS = "ACEFHJKLMNPQRTUVWXYacdefhijkmnprtuvwxy" + "Qijy"
-PRINTED_LETTERS = LETTERS + "BDGSbgs"
 
 
 @click.command(help=__doc__)
@@ -63,8 +62,8 @@ PRINTED_LETTERS = LETTERS + "BDGSbgs"
 )
 def build(data: Path, fonts: Path | None, methods: tuple[str, ...], out: Path) -> None:
     parts = [_data_set(data, name) for name in DATA_SETS]
-    counts = [count for _, count in DATA_SETS.values()]
-    repeats = np.repeat(counts, [len(part) for part in parts]).tolist()
+    counts = np.array([counts for _, *counts in DATA_SETS.values()])
+    in_fit, in_fields = np.repeat(counts, [len(part) for part in parts], axis=0).T.tolist()
     typefaces = _typefaces(fonts) if fonts else None
     for method in methods:
         trained = train(
@@ -72,7 +71,7 @@ def build(data: Path, fonts: Path | None, methods: tuple[str, ...], out: Path) -
             method,
             effort=EFFORTS[method],
             typefaces=typefaces,
-            repeats=repeats,
+            repeats=(in_fit, in_fields),
         )
         trained.save(out / f"{method}.model")
         model = trained.model
@@ -98,25 +97,24 @@ def _data_set(data: Path, name: str) -> Samples:
 
 
 def _typefaces(folder: Path) -> tuple[Characters, Characters]:
-    digits: list[Grey] = []
-    letters: list[Grey] = []
+    """Printed and European digits, and letters."""
+    drawn: list[tuple[Grey, str]] = []
     for path in sorted(folder.rglob("*.[ot]tf"), key=lambda path: path.name):
         handwriting = path.name.startswith(tuple(HANDWRITING.split()))
         if path.is_file() and (handwriting or path.name.startswith(tuple(PRINT.split()))):
             font = ImageFont.truetype(path, 64)
-            digits += [_draw(font, digit) for digit in DIGITS]
-            wanted = LETTERS * 4 if handwriting else PRINTED_LETTERS
-            letters += [_draw(font, letter) for letter in wanted]
-    if not digits:
+            characters = DIGITS + string.ascii_letters * (3 if handwriting else 1)
+            drawn += [(_draw(font, character), character) for character in characters]
+    if not drawn:
         raise click.ClickException(f"None of the fonts is under {folder}.")
-    labels = list(DIGITS) * (len(digits) // len(DIGITS))
     rng = np.random.default_rng(0)
-    for forms in strokes.LETTERS.values():
-        letters += [strokes.draw_strokes(form, rng) for form in forms * 80]
-    for digit, forms in strokes.DIGITS.items():
-        digits += [strokes.draw_strokes(form, rng) for form in forms * 50]
-        labels += digit * len(forms) * 50
-    return Characters(digits, labels, printed=True), Characters(letters, [""] * len(letters))
+    for character, forms in strokes.FORMS.items():
+        copies = 25 if character.isdigit() else 80
+        drawn += [(strokes.draw_strokes(form, rng), character) for form in forms * copies]
+    everything = Characters([ink for ink, _ in drawn], [name for _, name in drawn])
+    digits = np.array([name.isdigit() for name in everything.labels])
+    printed = everything.take(np.flatnonzero(digits))._replace(printed=True)
+    return printed, everything.take(np.flatnonzero(~digits))
 
 
 def _draw(font: ImageFont.FreeTypeFont, character: str) -> Grey:

@@ -7,6 +7,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Floats
 
 _HOPELESS = -1.0
+"""A glyph that scores below this as every digit is not asked which digit it is."""
 
 
 def target_costs(scores: Floats, one_sided: bool) -> Floats:
@@ -19,8 +20,9 @@ def target_costs(scores: Floats, one_sided: bool) -> Floats:
     if one_sided:
         from_low, from_high = np.maximum(from_low, 0), np.maximum(from_high, 0)
     from_low *= from_low
-    costs: Floats = from_low.sum(axis=1, keepdims=True) - from_low + from_high * from_high
-    return costs / scores.shape[1]
+    squares = from_low.sum(axis=1, keepdims=True) - from_low + from_high * from_high
+    costs: Floats = squares / scores.shape[1]
+    return costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,22 +103,24 @@ class GlyphClassifier:
     """
 
     whether: Quadratic
-    """Outputs: a whole 0, ..., a whole 9, a stray mark, and upright. It sees the context."""
+    """Outputs: a whole 0, ..., a whole 9, a stray mark, upright, and numeral."""
     which: Quadratic
     """Outputs: the ten digits."""
 
     def scores(self, features: Floats, context: Floats) -> Floats:
-        """`whether`'s outputs, with the digits ranked by `which` and held to `whether`'s best."""
+        """`whether`'s outputs, with the digits ranked by both and held to `whether`'s best."""
         scores = self.whether.scores(features, context)
         wholeness = scores[:, :10].max(axis=1, keepdims=True)
         likely = np.flatnonzero(wholeness > _HOPELESS)
-        scores[likely, :10] = held_to(self.which.scores(features[likely]), wholeness[likely])
+        ranks = 0.6 * self.which.scores(features[likely]) + 0.4 * scores[likely, :10]
+        scores[likely, :10] = held_to(ranks, wholeness[likely])
         return scores
 
 
 def held_to(scores: Floats, ceilings: Floats) -> Floats:
     """Lower each row of `scores` as a whole, until none is above its ceiling (n, 1)."""
-    return scores - np.maximum(0, scores.max(axis=1, keepdims=True) - ceilings)
+    excess: Floats = np.maximum(0, scores.max(axis=1, keepdims=True) - ceilings)
+    return scores - excess
 
 
 Classifier = Subspaces | Linear | Quadratic

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.arrays import Flags, Floats, Grey, Ints
 from postsort.shared.reading.kernels import kernel
 
 FAINTEST_INK = 14
@@ -23,9 +22,9 @@ _TALLEST_PLAIN_CROP = 200
 class Crops(NamedTuple):
     inks: Grey
     """(n, height, width): 0 for paper and 255 for the darkest ink, whichever way the page was."""
-    usable: NDArray[np.bool_]
+    usable: Flags
     """Whether this is a crop of one character, on paper so even that one level stands for it."""
-    light_on_dark: NDArray[np.bool_]
+    light_on_dark: Flags
 
 
 def may_be_plain_crop(shape: tuple[int, ...]) -> bool:
@@ -51,12 +50,22 @@ def lift_crops(pages: Grey) -> Crops:
     rim = np.flatnonzero(border).astype(np.int32)
     _lift_each(pages.reshape(count, -1), rim, inks.reshape(count, -1), facts)
     contrast, roughness, light_on_dark = facts[:, 0], facts[:, 1], facts[:, 2]
-    inked_rows = (inks > 80).any(axis=2)
+    inked_rows = np.asarray((inks > 80).any(axis=2))
     ink_height = height - inked_rows.argmax(axis=1) - inked_rows[:, ::-1].argmax(axis=1)
     lettered = (contrast >= FAINTEST_INK) & (ink_height > LEAST_INK_HEIGHT * height)
     # In a tiny image, the soft edges of the strokes reach the border.
     plain = roughness * (5 if max(height, width) <= TINY else 16) <= contrast
     return Crops(inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0)
+
+
+def find_dotted(inks: Grey) -> Flags:
+    """Which of the inks (n, height, width) have a dot of their own on top, as i and j do."""
+    inked = (inks > 127).sum(axis=2, dtype=np.int16)
+    so_far = inked.cumsum(axis=1)
+    total, rows_so_far = so_far[:, -1:], (inked > 0).cumsum(axis=1)
+    round_enough = so_far <= 2 * rows_so_far**2
+    under_dot = (inked == 0) & (so_far > 0.03 * total) & (so_far < 0.3 * total) & round_enough
+    return np.asarray(under_dot.any(axis=1))
 
 
 def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
@@ -66,7 +75,8 @@ def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
         [
             p if p.shape == shape else cv2.resize(p, size, interpolation=cv2.INTER_AREA)
             for p in pages
-        ]
+        ],
+        np.uint8,
     )
     alike[~lift_crops(alike).light_on_dark] ^= 255
     return alike.reshape(len(alike), -1) / np.float32(255)

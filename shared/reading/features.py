@@ -140,7 +140,7 @@ def _normalise(
     ratio = math.sqrt(math.sin(math.pi / 2 * min(spread_x, spread_y) / max(spread_x, spread_y)))
     step_x = np.float32(4.2 * spread_x / (24 * ratio if spread_x < spread_y else 24.0))
     step_y = 4.2 * spread_y / (24.0 if spread_x < spread_y else 24 * ratio)
-    reach_x, reach_y = np.float32(max(0.5, 0.7 * step_x)), max(0.5, 0.7 * step_y)
+    reach_x, reach_y = np.float32(max(0.5, 0.7 * float(step_x))), max(0.5, 0.7 * step_y)
     middle = (SIDE - 1) / 2
     for cell in range(_PADDED * _PADDED):
         canvas[cell] = 0
@@ -163,9 +163,9 @@ def _normalise(
         first = max(0, int(middle + (offset - 0.5 - reach_y) / step_y) + 1)
         for v in range(first, min(SIDE, int(middle + (offset + 0.5 + reach_y) / step_y) + 1)):
             y_at = (v - middle) * step_y
-            overlap = np.float32(
-                min(y_at + reach_y, offset + 0.5) - max(y_at - reach_y, offset - 0.5)
-            )
+            low: float = max(y_at - reach_y, offset - 0.5)
+            high: float = min(y_at + reach_y, offset + 0.5)
+            overlap = np.float32(high - low)
             into = canvas[(v + 1) * _PADDED + 1 :]
             for u in range(SIDE):
                 into[u] += overlap * (row[2 * SIDE + u] - row[SIDE + u])
@@ -218,7 +218,7 @@ def _pool(planes: Floats, pooling: Floats, pooled: Floats, features: Floats) -> 
                     )
     total = np.float32(1e-9)
     for plane in range(GRID * DIRECTIONS):
-        # Spelt out for the six columns: a loop over them is not vectorised, and takes ten times as long.
+        # Spelt out for the six columns: a loop over them takes ten times as long.
         a = b = c = d = e = f = _ZERO
         for u in range(SIDE):
             value = pooled[plane * SIDE + u]

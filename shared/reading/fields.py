@@ -38,14 +38,14 @@ class Attempt:
 
     @property
     def scored(self) -> Flags:
-        return self.costs[:, 0] != UNSCORED
+        return self.costs[:, 0] < UNSCORED
 
     def costs_along(self, path: Path) -> Floats:
         return self.costs[path[:, 0], path[:, 1]]
 
     def whole_blobs(self) -> Indices:
         left, right = self.lattice.spans.T
-        return (self._clean[left] & self._clean[right]).nonzero()[0]
+        return np.nonzero(self._clean[left] & self._clean[right])[0]
 
     def cuts_within(self, path: Path, doubt: float) -> Indices:
         """The glyphs to score next, around the steps of `path` that cost more than `doubt`."""

@@ -78,3 +78,9 @@ def measure_levels(dark: Grey) -> Levels:
 def mask_above(dark: Grey, threshold: float) -> Grey:
     """1 where `dark` is past the threshold, and 0 elsewhere."""
     return grey(cv2.threshold(dark, threshold, 1, cv2.THRESH_BINARY)[1])
+
+
+def runs(dark: Grey, element: Grey) -> Grey:
+    """The darkness that lasts for the whole length of `element`."""
+    shrunk = cv2.erode(dark, element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    return grey(cv2.dilate(shrunk, element))

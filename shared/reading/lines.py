@@ -8,7 +8,7 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.ink import grey, rectangle
-from postsort.shared.reading.survey import Affine, Writing, affine
+from postsort.shared.reading.survey import Affine, Look, Writing, affine
 from postsort.shared.reading.tilt import measure_slant
 
 TEXT_HEIGHT = 28
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     """Of the paper: 0 for plain, to 1 for patterned."""
 
 
-def draw_line(writing: Writing) -> Line:
+def draw_line(writing: Writing, look: Look) -> Line:
     left, top, right, bottom = writing.box
     left, top = max(0, left - 2), max(0, top - 2)
     window = slice(top, bottom + 2), slice(left, right + 2)
@@ -35,7 +35,7 @@ def draw_line(writing: Writing) -> Line:
     full = max(start + 1, paper + 0.85 * (darkest - paper))
     ink = grey(cv2.LUT(writing.dark[window] * grown, _ramp(round(start), round(full) + 1)))
 
-    scale = TEXT_HEIGHT / writing.height
+    scale = look.zoom * TEXT_HEIGHT / writing.height
     area = cv2.countNonZero(mask)
     stroke = 2.4 * area / max(1, cv2.countNonZero(grown) - area)
     if (missing := round(_THINNEST_STROKE / scale - stroke)) >= 1:
@@ -43,7 +43,7 @@ def draw_line(writing: Writing) -> Line:
     if scale < 0.75:
         ink = grey(cv2.GaussianBlur(ink, (0, 0), 0.35 / scale))
 
-    slant = measure_slant(mask)
+    slant = measure_slant(mask) + look.lean
     lean = abs(slant) * LINE_HEIGHT / 2
     middle = writing.middle - top
     x = _MARGIN + lean + slant * middle * scale
@@ -58,4 +58,4 @@ def draw_line(writing: Writing) -> Line:
 def _ramp(start: int, full: int) -> Grey:
     """Darkness to ink. It rises fast, so that pale strokes count nearly as much as dark ones."""
     share = ((np.arange(256) - start) / (full - start)).clip(0, 1)
-    return (255 * np.sqrt(share)).astype(np.uint8)
+    return np.asarray(255 * np.sqrt(share), np.uint8)

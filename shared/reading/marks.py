@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Grey, Ints
+from postsort.shared.reading.crops import FAINTEST_INK
 from postsort.shared.reading.ink import mask_above
 from postsort.shared.reading.kernels import kernel
 
 _SMALLEST_WRITING = 7
+_NO_MARK = [0] * 7
 
 Row = tuple[Grey, tuple[int, int, int, int], float, float, bool]
 """The row's mask, its box, its typical height, its middle, and whether there is more writing."""
@@ -16,10 +18,14 @@ Row = tuple[Grey, tuple[int, int, int, int], float, float, bool]
 def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Row | None:
     """None where there are only specks. `inner` is 0 on the edge of the page and beyond."""
     mask = mask_above(dark, threshold)
-    count, labels = cv2.connectedComponents(mask)
+    count, found = cv2.connectedComponents(mask)
+    labels = np.asarray(found, np.int32)
     facts = np.zeros((count, 7), np.int32)
-    _measure_marks(np.asarray(labels, np.int32), dark, int(solid_from), inner, facts)
-    marks = facts[1:].tolist()
+    _measure_marks(labels, dark, int(solid_from), inner, facts)
+    faint = solid_from < FAINTEST_INK
+    marks = [
+        _NO_MARK if _is_page_edge(mark, dark.shape, faint) else mark for mark in facts[1:].tolist()
+    ]
     tall = [
         (bottom - top, (top + bottom) / 2, solid + 0.2 * area)
         for left, top, right, bottom, area, solid, _ in marks
@@ -45,12 +51,23 @@ def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Ro
     crowded = (
         max(elsewhere, default=0) > 0.55
         or sum(height > 0.2 for height in elsewhere) >= 4
-        or len(elsewhere) >= 12
+        or len(elsewhere) >= 25
     )
     if not all(kept[1:]):
         mask = np.array(kept, np.uint8).take(labels)
     left, top, width, height = cv2.boundingRect(mask)
     return mask, (left, top, left + width, top + height), typical, centre, crowded or not width
+
+
+def _is_page_edge(mark: list[int], shape: tuple[int, ...], faint: bool) -> bool:
+    """A scanner's shadow: thin or faint, and along the whole of one side or more."""
+    left, top, right, bottom, area, _, on_edge = mark
+    if not on_edge:
+        return False
+    length = max(right - left, bottom - top)
+    spans_page = right - left > 0.85 * shape[1] or bottom - top > 0.85 * shape[0]
+    thin = area < 0.04 * min(shape) * on_edge
+    return spans_page and on_edge > 0.7 * length and (thin or faint)
 
 
 def _weighted_median(values: list[float], weights: list[float]) -> float:

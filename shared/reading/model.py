@@ -29,9 +29,10 @@ BUNDLED = ("combined", "svd", "lsq")
 DIGITS = "0123456789"
 GRADIENT_FEATURES = 288
 CONTEXT_FEATURES = 20
-FIELD_OUTPUTS = 12
-STRAY, UPRIGHT = 10, 11
-"""Beside the ten digits, a field's glyph is scored as a stray mark and for being upright."""
+FIELD_OUTPUTS = 13
+STRAY, UPRIGHT, NUMERAL = 10, 11, 12
+"""Beside the ten digits, a field's glyph is scored as a stray mark, for being upright, and for
+being a numeral rather than a letter. The last two are weak alone, and are summed over a code."""
 
 _LARGEST_UNPACKED = 128 << 20
 _SURE = 0.5

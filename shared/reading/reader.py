@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, Grey
+from postsort.shared.reading.arrays import Flags, Floats, Grey
 from postsort.shared.reading.crops import (
     LEAST_INK_HEIGHT,
     TINY,
     WIDEST_CROP,
     by_shape,
+    find_dotted,
     lift_crops,
     may_be_plain_crop,
     plain_pixels,
@@ -18,7 +19,7 @@ from postsort.shared.reading.crops import (
 from postsort.shared.reading.features import describe_crops
 from postsort.shared.reading.fields import Attempt, spell_lines
 from postsort.shared.reading.framing import frame_page
-from postsort.shared.reading.lines import TEXT_HEIGHT, Line, draw_line
+from postsort.shared.reading.lines import TEXT_HEIGHT, draw_line
 from postsort.shared.reading.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
@@ -26,9 +27,12 @@ from postsort.shared.reading.survey import Look, Writing, find_writing
 from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 
 FIRST_LOOK = Look()
-FURTHER_LOOKS = (Look(share=0.12, blur=0.9, level=False), Look(share=0.4, blur=0.6))
+FURTHER_LOOKS = (
+    Look(share=0.13, blur=0.85, level=False, lean=0.25, zoom=1.15),
+    Look(share=0.4, blur=0.6, lean=-0.25),
+)
 
-_CLEAR_MARGIN = 0.28
+_CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 512
@@ -69,6 +73,7 @@ class Reader:
         """Readings of the pages that are one character on plain paper, with their indices."""
         found: list[int] = []
         described: list[Floats] = []
+        dotted: list[Flags] = []
         for shape, alike in by_shape(pages).items():
             if not may_be_plain_crop(shape):
                 continue
@@ -76,13 +81,15 @@ class Reader:
                 crops = lift_crops(np.array([pages[index] for index in indices]))
                 found += np.array(indices)[crops.usable].tolist()
                 described.append(describe_crops(crops.inks)[crops.usable])
+                dotted.append(find_dotted(crops.inks)[crops.usable])
         if found:
-            yield from zip(found, self._read_digits(np.concatenate(described)), strict=True)
+            readings = self._read_digits(np.concatenate(described), np.concatenate(dotted))
+            yield from zip(found, readings, strict=True)
 
-    def _read_digits(self, features: Floats) -> list[Reading]:
+    def _read_digits(self, features: Floats, dotted: Flags | None = None) -> list[Reading]:
         starts = range(0, len(features), _CROPS_AT_ONCE)
         costs = [self.model.digit_costs(features[at : at + _CROPS_AT_ONCE]) for at in starts]
-        return self._judge.digits(np.concatenate(costs))
+        return self._judge.digits(np.concatenate(costs), dotted)
 
     def _read_pixels(self, pages: Sequence[Grey]) -> list[Reading]:
         if not pages:
@@ -105,30 +112,29 @@ class Reader:
                 readings[index] = CROWDED
                 if writing.is_one_line:
                     first[index] = writing
-        for index, attempt in self._spell(first).items():
+        for index, attempt in self._spell(first, FIRST_LOOK).items():
             if self._is_character(pages[index], first[index], attempt):
-                readings[index] = self._read_character(attempt.lattice.line)
+                readings[index] = self._read_character(first[index], attempt)
             else:
                 attempts[index] = [attempt]
                 readings[index] = self._judge.code([attempt], pages[index].shape)
 
-        unsure = [index for index in attempts if not _is_clear(readings[index])]
         for look in FURTHER_LOOKS:
+            unsure = (index for index in attempts if not _is_clear(readings[index]))
             found = {index: find_writing(pages[index], look) for index in unsure}
             lines = {index: line for index, line in found.items() if line and line.is_one_line}
-            for index, attempt in self._spell(lines).items():
+            for index, attempt in self._spell(lines, look).items():
                 attempts[index].append(attempt)
-        for index in unsure:
-            readings[index] = self._judge.code(attempts[index], pages[index].shape)
+                readings[index] = self._judge.code(attempts[index], pages[index].shape)
         # Only the digit classifier may accept a single digit.
         for index in attempts:
             if readings[index].accepted and len(readings[index].guess or "") == 1:
-                readings[index] = self._read_character(attempts[index][0].lattice.line)
+                readings[index] = self._read_character(first[index], attempts[index][0])
         return readings
 
-    def _spell(self, writings: dict[int, Writing]) -> dict[int, Attempt]:
+    def _spell(self, writings: dict[int, Writing], look: Look) -> dict[int, Attempt]:
         assert self.model.fields
-        lines = [draw_line(writing) for writing in writings.values()]
+        lines = [draw_line(writing, look) for writing in writings.values()]
         return dict(
             zip(writings, spell_lines(self.model.fields.scores, lines, self._breadth), strict=True)
         )
@@ -147,8 +153,15 @@ class Reader:
         narrow = right - left < 1.3 * (bottom - top)
         return length <= 1 or (narrow and length not in self._judge.lengths)
 
-    def _read_character(self, line: Line) -> Reading:
-        return self._read_digits(describe_crops(line.ink[None]))[0]
+    def _read_character(self, writing: Writing, attempt: Attempt) -> Reading:
+        line = attempt.lattice.line
+        reading = self._read_digits(describe_crops(line.ink[None]), find_dotted(line.ink[None]))[0]
+        # Blotches, folds and streaks now and then look like one digit, though never like a code.
+        if reading.accepted and (
+            line.roughness == 1 or (reading.guess == "1" and writing.is_streak)
+        ):
+            return reading._replace(reason="not_a_digit", detail="This may be a flaw of the paper.")
+        return reading
 
 
 def warm_up() -> None:
@@ -168,9 +181,9 @@ def _is_clear(reading: Reading) -> bool:
 
 def _outranks(reading: Reading, crop: Reading) -> bool:
     """Whether a closer look at a doubtful crop has something better to say."""
-    if len(reading.guess or "") == 1:
+    if len(reading.guess or "") == 1 or reading.reason == "blank":
         # Clearing away a box or a blot can reveal a digit. A near miss gets no second chance.
-        return reading.accepted and (crop.residual or 0) > _NOTHING_LIKE_A_DIGIT
+        return (reading.residual or 0) < _NOTHING_LIKE_A_DIGIT < (crop.residual or 0)
     if reading.accepted or reading.reason == "crowded":
         return True
     return len(reading.guess or "") > 2 and reading.reason != "not_a_digit"

@@ -122,7 +122,8 @@ def _trace_distinct(
             change = np.float32(0)
             for y in range(height):
                 change += abs(before[count, y] - before[other, y])
-            distinct = distinct and change > least_change
+            if change <= least_change:
+                distinct = False
         if distinct:
             gap = TEXT_HEIGHT if crossed < 1 else 0
             for y in range(height):

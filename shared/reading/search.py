@@ -68,7 +68,7 @@ def _trace_back(spans: Ints, came_from: Ints, length: int, rank: int, steps: Int
         steps[place, 0], steps[place, 1] = glyph, output
         rank = came_from[seam, length, rank, 2]
         seam, length = spans[glyph, 0], length - (output != STRAY)
-    return place
+    return int(place)
 
 
 @kernel

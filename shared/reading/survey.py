@@ -30,13 +30,16 @@ _LONGEST_LINE = 45
 
 
 class Look(NamedTuple):
-    """One way to tell ink from paper. No single way suits every pen and paper."""
+    """One way to take the ink from a page. No single way suits every hand, pen and paper."""
 
     share: float = 0.24
     """How far from paper to the darkest ink a pixel must be to count as ink."""
     blur: float = 0.7
     level: bool = True
     """Whether to turn tilted writing level."""
+    lean: float = 0.0
+    """Added to the writing's slant, which sends the seams in other directions."""
+    zoom: float = 1.0
 
 
 class Writing(NamedTuple):
@@ -57,6 +60,14 @@ class Writing(NamedTuple):
     def is_one_line(self) -> bool:
         """Whether this is all there is on the page, and short enough to be a code."""
         return not self.crowded and self.box[2] - self.box[0] < _LONGEST_LINE * self.height
+
+    @property
+    def is_streak(self) -> bool:
+        """Whether the ink, if it is one stroke, runs off the page or is too fine for a pen."""
+        left, top, right, bottom = self.box
+        rows, columns = self.mask.shape
+        runs_off = left == 0 or top == 0 or right == columns or bottom == rows
+        return runs_off or cv2.countNonZero(self.mask) < (bottom - top) ** 2 / 30
 
 
 def find_writing(page: Grey, look: Look) -> Writing | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.arrays import Flags, Floats
 from postsort.shared.reading.fields import Attempt
 from postsort.shared.reading.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
@@ -22,13 +22,15 @@ CROWDED = Reading(
 
 _ODD_LENGTH = 0.4
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
-_ODD_LENGTH_SHOWN = 1.5
+_ODD_LENGTH_SHOWN = 0.5
 """A code of such a length becomes the guess when it reads this much better than any other."""
-_UNLISTED = 0.35
+_UNLISTED = 0.45
 """Added to the cost of a code that the directory lacks."""
 _PATTERNED_PAPER = 1.0
 """Added to the cost of every code on patterned paper, where the ink is less sure."""
+_LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
+"""In text heights: ink as tall as this is never passed over."""
 _TURNED = str.maketrans("69", "96", "23457")
 
 
@@ -42,7 +44,7 @@ class Judge:
     def lengths(self) -> tuple[int, ...]:
         return self.rules.lengths or DEFAULT_LENGTHS
 
-    def digits(self, costs: Floats) -> list[Reading]:
+    def digits(self, costs: Floats, dotted: Flags | None = None) -> list[Reading]:
         """Readings for single digits, from their costs (n, classes)."""
         residuals = np.sqrt(costs)
         rows, best = np.arange(len(costs)), residuals.argmin(axis=1)
@@ -55,6 +57,9 @@ class Judge:
         readings = list(map(Reading, *columns))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
+        if dotted is not None:
+            # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
+            doubtful |= dotted & (names[best] != "5")
         for index in rows if self.directory is not None else rows[doubtful]:
             reading = readings[index]
             torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit
@@ -69,11 +74,14 @@ class Judge:
     def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
         """The reading of a field, from one look at it or several."""
         costs = _pool_costs(attempts)
-        steered = {code: cost + self._handicap(code) for code, cost in costs.items()}
-        allowed = [code for code in steered if len(code) in self.lengths]
         plainest = min(costs, key=costs.__getitem__)
+        steered = {
+            code: cost + self._handicap(code, behind=cost - costs[plainest])
+            for code, cost in costs.items()
+        }
+        allowed = [code for code in steered if len(code) in self.lengths]
         guess = min(allowed, key=steered.__getitem__, default=plainest)
-        if costs[guess] > costs[plainest] + _ODD_LENGTH_SHOWN:
+        if math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN:
             guess = plainest
         if not guess:
             return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
@@ -89,13 +97,19 @@ class Judge:
         doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
         reading = Reading(guess, runner_up, math.sqrt(costs[guess]), max(0.0, margin), doubt=doubt)
 
-        upright = attempt.scores[digits[:, 0], UPRIGHT].sum()
-        if upright < -0.1 * len(digits) and guess[::-1].translate(_TURNED) != guess:
+        upright, numeral = attempt.scores[digits[:, 0], UPRIGHT:].mean(axis=0)
+        if upright < min(0, numeral) and guess[::-1].translate(_TURNED) != guess:
             return _refuse(reading, "upside_down", "This reads better upside down.")
+        if len(guess) > 2 and not guess.strip("1"):
+            return _refuse(reading, "not_a_digit", "This may be only a row of strokes.")
+        if numeral < _LEAST_NUMERAL:
+            return _refuse(reading, "not_a_digit", "This looks like letters.")
+        if guess != plainest and len(plainest) not in (0, *self.lengths):
+            return self._wrong_length(reading, len(plainest))
         if attempt.costs_along(path).max() > self.model.code_limit**2:
             return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
-        if len(guess) not in self.lengths or (margin < 0 and len(plainest) not in self.lengths):
-            return self.wrong_length(reading, len(plainest))
+        if len(guess) not in self.lengths:
+            return self._wrong_length(reading, len(guess))
         if len(strays) and attempt.lattice.heights[strays[:, 0]].max() > _TALLEST_STRAY:
             return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
         if not self._listed(guess):
@@ -104,7 +118,7 @@ class Judge:
             return _too_close(reading)
         return reading
 
-    def wrong_length(self, reading: Reading, length: int) -> Reading:
+    def _wrong_length(self, reading: Reading, length: int) -> Reading:
         found = "one digit" if length == 1 else f"{length} digits"
         detail = f"This has {found}; allowed are {self.rules.describe_lengths()}."
         return _refuse(reading, "wrong_length", detail)
@@ -117,9 +131,11 @@ class Judge:
             return True
         return code in self.directory or (len(code) == 9 and code[:5] in self.directory)
 
-    def _handicap(self, code: str) -> float:
+    def _handicap(self, code: str, behind: float) -> float:
         odd = 0 if len(code) in self.lengths else _ODD_LENGTH
-        return odd if self._listed(code) else odd + _UNLISTED
+        unlisted = 0 if self._listed(code) else _UNLISTED
+        # A length that is not allowed never makes light of a code that reads as well as any.
+        return min(odd + unlisted, 4 * behind) if odd else unlisted
 
 
 def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:

@@ -32,7 +32,7 @@ from postsort.shared.training.trained import Alphabet, Trained
 
 _FOLDS = 3
 _FEWEST = 12
-_VIEWS, _MOST_VIEWS = 8, 12_000
+_VIEWS, _MOST_VIEWS = 8, 9000
 """How many times each field is distorted and studied, and how many times all of them."""
 _REDRAWN, _MOST_REDRAWN = 8, 60_000
 _REPLAYED_FIELDS = 1500
@@ -63,7 +63,10 @@ def adapt(
         raise UsageError(f"{base} is a model of plain pixels, which cannot be adapted.")
     lone = np.array([len(label) == 1 for label in samples.labels])
     if max(lone.sum(), (~lone).sum()) < _FEWEST:
-        raise UsageError(f"Adapting needs {_FEWEST} or more pieces to fit, not {len(samples)}.")
+        raise UsageError(
+            f"Adapting needs {_FEWEST} or more codes to fit, or as many single digits. "
+            f"There are {(~lone).sum()} and {lone.sum()}."
+        )
     stands_for = np.ones(len(samples)) if weights is None else np.array(weights)
     model = replace(
         old.model,
@@ -71,7 +74,7 @@ def adapt(
         code_target=target_error or old.model.code_target,
         trained_on=(*old.model.trained_on, f"adapted to {samples.source}: {len(samples):,} pieces"),
     )
-    alphabet, notes = old.alphabet, ()
+    alphabet, notes = old.alphabet, old.notes
     for chosen, adapt_part in (lone, _adapt_digits), (~lone, _adapt_codes):
         if chosen.sum() >= _FEWEST:
             part = samples.take(np.flatnonzero(chosen))

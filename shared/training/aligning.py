@@ -11,10 +11,10 @@ from postsort.shared.reading.fields import Attempt, Scorer, score_glyphs, spell_
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lattice import Lattice, cut_depths, glyph_heights, turn_context
 from postsort.shared.reading.lines import draw_line
-from postsort.shared.reading.model import FIELD_OUTPUTS, STRAY, UPRIGHT
+from postsort.shared.reading.model import FIELD_OUTPUTS, NUMERAL, STRAY, UPRIGHT
 from postsort.shared.reading.search import Path
 from postsort.shared.reading.survey import Look, find_writing
-from postsort.shared.training.digits import NEVER_DIGITS_TURNED
+from postsort.shared.training.digits import LIKE_DIGITS, NEVER_DIGITS_TURNED
 from postsort.shared.training.pens import trim
 from postsort.shared.training.solving import Targets
 
@@ -56,26 +56,30 @@ def score_by_shape(digits: Classifier, classes: str, features: Floats) -> Scorer
 
 
 def learn_field(scorer: Scorer, page: Grey, code: str, look: Look) -> Lessons | None:
-    """What a field can still teach `scorer`; None if it does not align. No code marks a word."""
-    attempt, path = align_field(scorer, page, code, look)
-    if attempt is None or (code and not len(path)):
+    """What a field with this code, or word, can still teach `scorer`; None if it does not align."""
+    is_word = not code.isdigit()
+    attempt, path = align_field(scorer, page, "" if is_word else code, look)
+    if attempt is None or not (is_word or len(path)):
         return None
     lattice = attempt.lattice
     targets, digits = _targets(lattice, path)
-    if not code:
-        # A piece of a letter may well be a 1, a 0 or a mark.
-        targets[(lattice.heights < 0.6) | ~lattice.seams.clean[lattice.spans].all(axis=1)] = 0
     true_digits = path[path[:, 1] != STRAY, 0]
+    targets[true_digits, NUMERAL] = targets[true_digits[::2], UPRIGHT] = 1
+    if is_word:
+        # A piece of a letter may well be a 1, a 0 or a mark.
+        whole = (lattice.heights > 0.6) & lattice.seams.clean[lattice.spans].all(axis=1)
+        targets[~whole | any(letter in LIKE_DIGITS for letter in code)] = 0
+        misread = attempt.spellings.best_path
+        targets[misread[misread[:, 1] != STRAY, 0], NUMERAL] = -1
     useful = ((targets != 0) & (targets * attempt.scores < 1.15)).any(axis=1)
     useful[np.flatnonzero(digits >= 0)[::4]] = useful[true_digits] = True
     glyphs = np.flatnonzero(useful & attempt.scored)
-    targets[true_digits[::2], UPRIGHT] = 1
     upright = Lessons(*lattice.describe(glyphs), targets[glyphs], digits[glyphs])
 
     rows = glyphs.searchsorted(true_digits[::2])
     turned = np.zeros((len(rows), FIELD_OUTPUTS), np.int8)
     turned[[str(digit) in NEVER_DIGITS_TURNED for digit in upright.digits[rows]]] = -1
-    turned[:, UPRIGHT] = -1
+    turned[:, UPRIGHT:] = -1, 0
     inputs = upright.features[rows][:, TURNED], turn_context(upright.context[rows])
     return Lessons.join([upright, Lessons(*inputs, turned, np.full(len(rows), -1, np.int32))])
 
@@ -98,7 +102,7 @@ def align_field(scorer: Scorer, page: Grey, code: str, look: Look) -> tuple[Atte
     writing = find_writing(page, look)
     if writing is None or not writing.is_one_line:
         return None, _NO_PATH
-    attempt = spell_lines(scorer, [draw_line(writing)], breadth=1)[0]
+    attempt = spell_lines(scorer, [draw_line(writing, look)], breadth=1)[0]
     path = _align(attempt, code)
     if not code:
         return attempt, _NO_PATH
@@ -145,7 +149,7 @@ def _targets(lattice: Lattice, path: Path) -> tuple[Targets, Ints]:
     starts, ends = (lattice.seams.before[seams] for seams in lattice.spans.T)
     masses = (ends - starts).clip(0).sum(axis=1) + 1e-3
     targets = np.full((len(masses), FIELD_OUTPUTS), -1, np.int8)
-    targets[:, UPRIGHT] = 0
+    targets[:, UPRIGHT:] = 0
     digits = np.full(len(masses), -1, np.int32)
     stray_ink = np.zeros_like(masses)
     for glyph, output in path:

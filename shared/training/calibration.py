@@ -1,16 +1,62 @@
 """Pick the margin below which a piece goes to review."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.model import Model
+from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
+from postsort.shared.reading.rules import Rules
+from postsort.shared.reading.verdicts import Judge
+from postsort.shared.training.composing import Characters, compose_field
+from postsort.shared.training.digits import describe_inks
+from postsort.shared.training.samples import Samples
+
+Notes = tuple[str, ...]
+
+_DIGITS_WITHIN_LIMIT = 0.982
+_LEAST_LIMIT = 0.1
 
 
 class Calibration(NamedTuple):
     threshold: float
-    notes: tuple[str, ...]
+    notes: Notes
+
+
+def calibrate_digits(model: Model, features: Floats, unseen: Samples) -> tuple[Model, Notes]:
+    """Set the limit on a digit's residual and its threshold, from samples that were not fitted.
+
+    The threshold meets the target by itself; the limit is there for what is no digit at all.
+    """
+    costs = model.digit_costs(features)
+    readings = Judge(replace(model, digit_limit=np.inf), Rules(min_margin=0), None).digits(costs)
+    threshold, notes = calibrate(readings, unseen.labels, model.digit_target, "digits")
+    limit = max(_LEAST_LIMIT, float(np.quantile(np.sqrt(costs.min(axis=1)), _DIGITS_WITHIN_LIMIT)))
+    return replace(model, digit_threshold=threshold, digit_limit=limit), notes
+
+
+def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model, Notes]:
+    """Set the threshold for codes, on `count` five-digit fields composed from unfitted digits.
+
+    A digit that the model accepts as another one is left out: most are mislabelled, and with five
+    to a field they alone would put the target out of reach at any threshold.
+    """
+    alone = Judge(model, Rules(), None).digits(model.digit_costs(describe_inks(unseen.inks)))
+    legible = unseen.take(
+        index
+        for index, (reading, label) in enumerate(zip(alone, unseen.labels, strict=True))
+        if reading.guess == label or not reading.accepted
+    )
+    unseen, rng = legible if legible.inks else unseen, np.random.default_rng(1)
+    fields = [compose_field(unseen, 5, rng, rough=False, care=1) for _ in range(count)]
+    readings = Reader(model, Rules(min_margin=0)).read([page for page, _ in fields])
+    codes = [code for _, code in fields]
+    threshold, notes = calibrate(readings, codes, model.code_target, "codes")
+    return replace(model, code_threshold=threshold), notes
 
 
 def calibrate(

@@ -11,25 +11,34 @@ from postsort.shared.reading.model import CONTEXT_FEATURES, DIGITS, FIELD_OUTPUT
 from postsort.shared.reading.reader import FIRST_LOOK, FURTHER_LOOKS
 from postsort.shared.training.aligning import Lessons, learn_field, score_by_shape
 from postsort.shared.training.composing import compose_field
+from postsort.shared.training.digits import LIKE_DIGITS
 from postsort.shared.training.solving import blank_quadratic, class_targets, fit_quadratic
 from postsort.shared.training.trained import Alphabet
 
 FieldMaker = Callable[[np.random.Generator], tuple[Grey, str]]
 
-_COMPONENTS = 100, 120
+_COMPONENTS = 90, 130
 """For telling whether a glyph is a digit, and which."""
 _WHETHER_RIDGE, _WHICH_RIDGE = 5.0, 3.0
 _LOOKS = (FIRST_LOOK, FIRST_LOOK, *FURTHER_LOOKS)
 
 
 def practice_fields(alphabet: Alphabet) -> FieldMaker:
-    """Mostly handwritten codes, on plain and rough paper; some printed codes and words."""
+    """Mostly handwritten codes, on plain and rough paper; some printed codes, and words."""
+    letters = alphabet.letters
+    alike = np.array([letter in LIKE_DIGITS + "LTaehiy" for letter in letters.labels])
+    unlike = np.array([letter not in LIKE_DIGITS for letter in letters.labels])
+    kinds = (
+        alphabet.handwritten,
+        alphabet.printed,
+        letters.take(np.flatnonzero(unlike)),
+        letters.take(np.flatnonzero(alike)),
+    )
 
     def make(rng: np.random.Generator) -> tuple[Grey, str]:
-        kinds = alphabet.handwritten, alphabet.printed, alphabet.letters
-        characters = kinds[rng.choice(3, p=[0.88, 0.05, 0.07])]
+        characters = kinds[rng.choice(len(kinds), p=[0.78, 0.07, 0.04, 0.11])]
         length = int(rng.choice([3, 4, 5, 6, 9], p=[0.1, 0.15, 0.55, 0.1, 0.1]))
-        return compose_field(characters, length, rng, rough=rng.random() < 0.3, care=rng.random())
+        return compose_field(characters, length, rng, rough=rng.random() < 0.25, care=rng.random())
 
     return make
 
@@ -70,7 +79,7 @@ def fit_codes(
     `examples` are what `digits` was fitted to. Only `combined` multiplies their principal
     components: for the other methods, the method's own residuals are what is multiplied.
     """
-    features, numbers = (part[examples[1] >= 0] for part in examples)
+    features, numbers = examples[0][examples[1] >= 0], examples[1][examples[1] >= 0]
     values = np.array([int(digit) for digit in classes], np.int32)[numbers]
     first, (few, many) = (
         (digits.first, _COMPONENTS) if isinstance(digits, Quadratic) else (digits, (0, 0))

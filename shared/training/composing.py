@@ -16,7 +16,7 @@ class Characters(NamedTuple):
 
     inks: Sequence[Grey]
     labels: Sequence[str]
-    """A digit each, or "" for a character that is no digit."""
+    """A digit or a letter each."""
     printed: bool = False
 
     def take(self, indices: Iterable[int]) -> "Characters":
@@ -38,7 +38,7 @@ def compose_pair(characters: Characters, rng: np.random.Generator) -> Grey:
 def compose_field(
     characters: Characters, length: int, rng: np.random.Generator, rough: bool, care: float
 ) -> tuple[Grey, str]:
-    """A page with `length` random characters, and the digits among them.
+    """A page with `length` random characters, and those characters.
 
     `care` runs from 0, for a scrawl, to 1 for a neat hand.
     """
@@ -58,6 +58,8 @@ def compose_field(
     for place, index in enumerate(chosen):
         label = characters.labels[index]
         size = float(np.exp(rng.normal(0, unevenness)).clip(0.65, 1.4))
+        rise, fall = _letter_room(label)
+        size *= rise + fall
         if label == "0" and not characters.printed and rng.random() < 0.3:
             size *= rng.uniform(0.65, 1)
         own = hand._replace(
@@ -74,8 +76,10 @@ def compose_field(
         if rng.random() < crowding:
             gap = -min(rng.uniform(0, 0.25 - 0.15 * care), 0.35 * glyph.shape[1] / hand.height)
         drop = rng.normal(0, 0.55 * unevenness) + (1 - size) * rng.uniform(0, 0.5)
+        if label.isalpha():
+            drop = (1 - rise + fall) / 2 + rng.normal(0, 0.3 * unevenness)
         line.add(glyph, gap, drop, join=joined and rng.random() < 0.4, rng=rng)
-        hyphen = length == 9 and place == 4
+        hyphen = length == 9 and place == 4 and label.isdigit()
         if hyphen or (marks and rng.random() < (0.7 if place == length - 1 else 0.2)):
             for _ in range(rng.integers(1, 3) if place == length - 1 else 1):
                 mark, drop = _stray_mark(hand, rng, hyphen, last=place == length - 1)
@@ -84,6 +88,11 @@ def compose_field(
         line.spatter(rng)
     page = scan(line.finish(rng), hand.height, rng, rough)
     return page, "".join(characters.labels[index] for index in chosen)
+
+
+def _letter_room(character: str) -> tuple[float, float]:
+    """How far a character reaches above the base line and below it, in heights of a digit."""
+    return 0.7 if character in "acegmnopqrsuvwxyz" else 1, 0.3 if character in "gjpqy" else 0
 
 
 class _Line:

@@ -22,6 +22,8 @@ from postsort.shared.training.solving import (
 from postsort.shared.training.trained import Alphabet
 
 NEVER_DIGITS_TURNED = "347"
+LIKE_DIGITS = "BDGIOSZbgloqsz"
+"""Letters that some hand writes just as another writes a digit."""
 COMPONENTS = 80
 RIDGE = 2.0
 
@@ -33,7 +35,7 @@ def digit_inks(pages: Sequence[Grey]) -> list[Grey]:
         crops = lift_crops(np.array([pages[index] for index in indices]))
         for index, ink, usable in zip(indices, crops.inks, crops.usable, strict=True):
             writing = None if usable else find_writing(pages[index], Look())
-            inks[index] = draw_line(writing).ink if writing else ink
+            inks[index] = draw_line(writing, Look()).ink if writing else ink
     return inks
 
 
@@ -53,7 +55,9 @@ def digit_examples(
     """
     handwritten = alphabet.handwritten
     inks, labels = list(handwritten.inks), list(handwritten.labels)
-    for characters, share in (handwritten, 0.55), (alphabet.printed, 0.04), (alphabet.letters, 0.3):
+    letters = alphabet.letters
+    letters = letters.take(i for i, name in enumerate(letters.labels) if name not in LIKE_DIGITS)
+    for characters, share in (handwritten, 0.58), (alphabet.printed, 0.06), (letters, 0.26):
         for index in rng.integers(len(characters.inks), size=round(share * drawn)):
             hand = Hand.random(rng)
             hand = hand._replace(wobble=0.2) if characters.printed else hand
@@ -62,10 +66,10 @@ def digit_examples(
     junk = [compose_pair(handwritten, rng) for _ in range(drawn // 20)]
     junk += [scribble(rng) for _ in range(drawn // 20)]
     features = describe_inks(inks + junk)
-    turned = [row for row, label in enumerate(labels) if label and label in NEVER_DIGITS_TURNED]
+    turned = [row for row, label in enumerate(labels) if label in NEVER_DIGITS_TURNED]
     features = np.concatenate([features, features[turned[::6]][:, TURNED]])
     numbers = np.full(len(features), -1, np.int32)
-    numbers[: len(labels)] = [classes.find(label) if label else -1 for label in labels]
+    numbers[: len(labels)] = [classes.find(label) for label in labels]
     return features, numbers
 
 

@@ -3,25 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.arrays import Flags, Floats, Ints
 from postsort.shared.reading.crops import plain_pixels
-from postsort.shared.reading.ink import rescale
 from postsort.shared.reading.model import Model
-from postsort.shared.reading.reader import Reader
-from postsort.shared.reading.rules import Rules
 from postsort.shared.training.aligning import cut_out_digits
-from postsort.shared.training.calibration import calibrate
+from postsort.shared.training.calibration import calibrate_codes, calibrate_digits
 from postsort.shared.training.codes import fit_codes
-from postsort.shared.training.composing import Characters, compose_field
-from postsort.shared.training.digits import describe_inks, digit_examples, digit_inks, fit_digits
-from postsort.shared.training.pens import trim
+from postsort.shared.training.composing import Characters
+from postsort.shared.training.digits import (
+    describe_inks,
+    digit_examples,
+    digit_inks,
+    fit_digits,
+)
+from postsort.shared.training.pictures import picture, singular_images, singular_values
 from postsort.shared.training.samples import Samples
-from postsort.shared.training.solving import singular_vectors
 from postsort.shared.training.trained import Alphabet, Trained
 
 DIGIT_TARGET, CODE_TARGET = 0.001, 0.005
@@ -29,10 +31,6 @@ DEFAULT_RANKS = {"gradient": 30, "pixels": 20}
 CODE_LIMIT = 0.6
 
 _HELD_OUT = 0.15
-_FEWEST_OF_A_CLASS = 5
-_DIGITS_WITHIN_LIMIT = 0.98
-_PICTURES = 8
-_PICTURE_SIDE = 20
 
 
 class Effort(NamedTuple):
@@ -51,85 +49,67 @@ def train(
     target_error: float | None = None,
     effort: Effort | None = None,
     typefaces: tuple[Characters, Characters] | None = None,
-    repeats: Sequence[int] | None = None,
+    repeats: tuple[Sequence[int], Sequence[int]] | None = None,
 ) -> Trained:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
     digits and 0.5% for codes. Whole codes are cut into digits by the bundled model. Printed
     digits and letters (`typefaces`) come from the bundled model too, unless they are given.
-    `repeats` says how many times each of `samples`, all single digits, counts in the fit.
+    `repeats` says how many times each of `samples`, all single digits, counts in the fit, and in
+    the fields that calibrate codes.
     """
-    plain = features == "pixels"
-    samples = _single_digits(samples, plain)
-    classes = _classes(samples)
-    held = samples.held_out(_HELD_OUT)
+    samples = _single_digits(samples, plain=features == "pixels")
+    classes, held = "".join(sorted(set(samples.labels))), _held_out(samples)
+    checks = samples.take(np.flatnonzero(held))
     numbers = np.array([classes.index(label) for label in samples.labels], np.int32)
-    if plain:
+    if features == "pixels":
         shape = Counter(page.shape for page in samples.pages).most_common(1)[0][0]
         if shape[0] * shape[1] > 4096:
             raise UsageError("--features pixels takes images of up to 64 x 64. Use gradient.")
         rows = plain_pixels(samples.pages, shape)
-        pictures = rows.reshape(-1, *shape)
+        pictures, pictured = rows.reshape(-1, *shape), numbers
     else:
-        inks = digit_inks(samples.pages)
-        rows = describe_inks(inks)
-        pictures = np.array([_picture(ink) for ink in inks[:: max(1, len(inks) // 5000)]])
+        everyone = Characters(digit_inks(samples.pages), samples.labels)
+        rows, some = (
+            describe_inks(everyone.inks),
+            ~samples.held_out(max(0, 1 - 5000 / len(samples))),
+        )
+        pictures = np.array(list(map(picture, everyone.take(np.flatnonzero(some)).inks)))
+        pictured = numbers[some]
     rank = _usable_rank(method, features, rank, rows, numbers, held)
-
-    fit_rows, fit_numbers, alphabet = rows[~held], numbers[~held], None
-    if not plain:
-        effort = effort or _effort_for(len(samples))
-        everyone = Characters(inks, samples.labels)
-        fitted = np.repeat(np.arange(len(held)), ~held * np.array(repeats or 1))
-        alphabet = Alphabet(everyone.take(fitted), *_typefaces(typefaces, classes))
-        rng = np.random.default_rng(0)
-        fit_rows, fit_numbers = digit_examples(alphabet, classes, effort.characters, rng)
-    digits = fit_digits(method, fit_rows, fit_numbers, rank, plain)
-    residuals = np.sqrt(digits.costs(rows[held]).min(axis=1))
-    pictured = numbers[:: 1 if plain else max(1, len(numbers) // 5000)]
-    model = Model(
+    new_model = partial(
+        Model,
         features=features,
         classes=classes,
-        digits=digits,
-        fields=effort
-        and alphabet
-        and fit_codes(digits, classes, (fit_rows, fit_numbers), alphabet, effort.fields),
         digit_threshold=0,
         code_threshold=0,
         digit_target=target_error or DIGIT_TARGET,
         code_target=target_error or CODE_TARGET,
-        digit_limit=float(np.quantile(residuals, _DIGITS_WITHIN_LIMIT)),
+        digit_limit=0,
         code_limit=CODE_LIMIT,
         trained_on=(f"{samples.source}: {len(samples):,} digits",),
-        singular_values=np.stack(
-            [singular_vectors(rows[numbers == k])[0][:100] for k in range(len(classes))]
-        ),
-        singular_images=_singular_images(pictures, pictured, len(classes)),
+        singular_values=singular_values(rows, numbers),
+        singular_images=singular_images(pictures, pictured),
     )
-
-    checks = samples.take(np.flatnonzero(held))
-    readings = Reader(model, Rules(lengths=(1,))).read(checks.pages)
-    threshold, notes = calibrate(readings, checks.labels, model.digit_target, "digits")
-    model = replace(model, digit_threshold=threshold)
-    if effort and alphabet:
-        unseen = everyone.take(np.flatnonzero(held))
-        pages, codes = calibration_fields(unseen, effort.calibration_fields)
-        threshold, more = calibrate(Reader(model).read(pages), codes, model.code_target, "codes")
-        model, notes = replace(model, code_threshold=threshold), notes + more
-    else:
+    if features == "pixels":
+        digits = fit_digits(method, rows[~held], numbers[~held], rank, plain=True)
+        model, notes = calibrate_digits(new_model(digits=digits, fields=None), rows[held], checks)
         # The textbook methods are defined on all of their samples.
-        model = replace(model, digits=fit_digits(method, rows, numbers, rank, plain))
-    return Trained(model, alphabet, notes)
+        digits = fit_digits(method, rows, numbers, rank, plain=True)
+        return Trained(replace(model, digits=digits), None, notes)
 
-
-def calibration_fields(characters: Characters, count: int) -> tuple[list[Grey], list[str]]:
-    rng = np.random.default_rng(1)
-    fields = [
-        compose_field(characters, 5, rng, rng.random() < 0.1, rng.uniform(0.5, 1))
-        for _ in range(count)
-    ]
-    return [page for page, _ in fields], [code for _, code in fields]
+    effort = effort or _effort_for(len(samples))
+    in_fit, in_fields = np.array(repeats or (1, 1))
+    fitted = np.repeat(np.arange(len(held)), ~held * in_fit)
+    alphabet = Alphabet(everyone.take(fitted), *_typefaces(typefaces, classes))
+    examples = digit_examples(alphabet, classes, effort.characters, np.random.default_rng(0))
+    digits = fit_digits(method, *examples, rank, plain=False)
+    fields = fit_codes(digits, classes, examples, alphabet, effort.fields)
+    model, notes = calibrate_digits(new_model(digits=digits, fields=fields), rows[held], checks)
+    unseen = everyone.take(np.repeat(np.arange(len(held)), held * in_fields))
+    model, more = calibrate_codes(model, unseen, effort.calibration_fields)
+    return Trained(model, alphabet, notes + more)
 
 
 def _single_digits(samples: Samples, plain: bool) -> Samples:
@@ -149,21 +129,17 @@ def _single_digits(samples: Samples, plain: bool) -> Samples:
     return Samples.join(parts)
 
 
-def _classes(samples: Samples) -> str:
-    counts = Counter(samples.labels)
-    if len(counts) < 2:
+def _held_out(samples: Samples) -> Flags:
+    if len(set(samples.labels)) < 2:
         raise UsageError("Training needs samples of at least two different digits.")
-    digit, count = counts.most_common()[-1]
-    if count < _FEWEST_OF_A_CLASS:
-        raise UsageError(
-            f"Training needs at least {_FEWEST_OF_A_CLASS} samples of each digit, "
-            f"and there are {count} of {digit}."
-        )
-    return "".join(sorted(counts))
+    for share in _HELD_OUT, 0.5:
+        if (held := samples.held_out(share)).any():
+            return held
+    raise UsageError("Training needs more than one sample of a digit, to check the model on.")
 
 
 def _usable_rank(
-    method: str, features: str, rank: int | None, rows: Floats, numbers: Ints, held: np.ndarray
+    method: str, features: str, rank: int | None, rows: Floats, numbers: Ints, held: Flags
 ) -> int:
     """Refuse a rank at which the subspaces no longer tell the classes apart."""
     fewest, size = int(np.bincount(numbers[~held]).min()), rows.shape[1]
@@ -203,16 +179,3 @@ def _typefaces(
         given = bundled.printed, bundled.letters
     printed, letters = given
     return printed.take(i for i, label in enumerate(printed.labels) if label in classes), letters
-
-
-def _picture(ink: Grey) -> Grey:
-    ink = trim(ink)
-    ink = rescale(ink, _PICTURE_SIDE / max(ink.shape))
-    spare = [_PICTURE_SIDE + 4 - side for side in ink.shape]
-    return np.pad(ink, [(room // 2, room - room // 2) for room in spare])
-
-
-def _singular_images(pictures: Grey | Floats, numbers: Ints, classes: int) -> Floats:
-    rows = pictures.reshape(len(pictures), -1).astype(np.float32)
-    leading = [singular_vectors(rows[numbers == k])[1][:_PICTURES] for k in range(classes)]
-    return np.stack(leading).reshape(classes, -1, *pictures.shape[1:])

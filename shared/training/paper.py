@@ -24,10 +24,12 @@ def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Gre
     dark = cv2.GaussianBlur(dark, (0, 0), blur).astype(np.float32)
     if not rough and rng.random() < 0.15:
         return np.where(dark > rng.uniform(0.25, 0.45) * dark.max(), 0, 255).astype(np.uint8)
-    shade = np.linspace(*rng.uniform(150, 255, 2), dark.shape[1], dtype=np.float32)
+    shade = np.linspace(
+        rng.uniform(150, 255), rng.uniform(150, 255), dark.shape[1], dtype=np.float32
+    )
     page = shade * (1 - dark * np.float32(rng.uniform(0.45, 0.95)))
     page += rng.standard_normal(page.shape, np.float32) * np.float32(rng.uniform(0, 5))
-    return page.clip(0, 255).astype(np.uint8)
+    return np.asarray(page.clip(0, 255), np.uint8)
 
 
 def rescan(page: Grey, rng: np.random.Generator) -> Grey:

@@ -54,11 +54,11 @@ def redraw(ink: Grey, hand: Hand, rng: np.random.Generator) -> Grey:
     x, y = (x + (hand.slant + turn) * y) / hand.stretch, y - turn * x
     places = np.dstack([x / scale + (width - 1) / 2, y / scale + (height - 1) / 2])
     dense = cv2.resize(places.astype(np.float32), shape[::-1], interpolation=cv2.INTER_LINEAR)
-    large = cv2.remap(ink, dense, None, cv2.INTER_CUBIC).astype(np.float32)  # type: ignore[call-overload]
+    large = cv2.remap(ink, dense, None, cv2.INTER_CUBIC).astype(np.float32)
 
     # A stroke's ridge is where it is nearly as dark as anything close by.
-    large = cv2.GaussianBlur(large, (0, 0), 0.6 + 1.0 * hand.thinning**2)
-    ridge = large / np.maximum(cv2.dilate(large, rectangle(5, 5)), 0.3 * large.max() + 1)
+    soft = cv2.GaussianBlur(large, (0, 0), 0.6 + hand.thinning**2)
+    ridge = soft / np.maximum(cv2.dilate(soft, rectangle(5, 5)), 0.3 * soft.max() + 1)
     drawn = ((ridge - 0.25 - 0.47 * hand.thinning) * (700 + 900 * hand.thinning)).clip(0, 255)
     trimmed = trim(drawn.astype(np.uint8))
     factor = hand.height / max(trimmed.shape[0], 0.5 * trimmed.shape[1])

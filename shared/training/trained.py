@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.errors import UsageError
+from postsort.shared.exports.output import whole_file
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.ink import rescale
 from postsort.shared.reading.model import DAMAGE, Model, open_archive, read_array, read_model_file
@@ -46,15 +47,8 @@ class Trained:
                     np.save(member, array)
                     entry = zipfile.ZipInfo(f"replay.{kind}.{name}.npy")
                     archive.writestr(entry, member.getvalue(), zipfile.ZIP_DEFLATED)
-        partial = path.with_name(f".{path.name}.part")
-        try:
-            partial.write_bytes(buffer.getvalue())
-            partial.replace(path)
-        except OSError as error:
-            raise PostsortError(f"Cannot write {path}: {error.strerror}.") from None
-        finally:
-            if partial.exists():
-                partial.unlink()
+        with whole_file(path) as file:
+            file.write(buffer.getvalue())
 
     @classmethod
     def load(cls, name_or_path: str | Path) -> Self:
