@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 TRIES = 3
 """A process may be killed through no fault of its file, so a file must end this many to fail."""
 _HUNG = "hung"
+_SLACK_SECONDS = 0.05
 
 
 @contextmanager
@@ -27,9 +29,18 @@ def hang_timer() -> Iterator[Callable[[], object]]:
     The kernel does it, since a hang in C code never comes back to Python.
     """
     seconds = settings.HANG_SECONDS.number()
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    wound_until = 0.0
+
+    def wind() -> None:
+        # The system call takes a quarter as long as decoding a small image, so it is spaced out.
+        nonlocal wound_until
+        if (now := time.monotonic()) > wound_until:
+            signal.setitimer(signal.ITIMER_REAL, seconds + _SLACK_SECONDS)
+            wound_until = now + _SLACK_SECONDS
+
+    wind()
     try:
-        yield lambda: signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield wind
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 

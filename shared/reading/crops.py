@@ -25,6 +25,7 @@ class Crops(NamedTuple):
     usable: Flags
     """Whether this is a crop of one character, on paper so even that one level stands for it."""
     light_on_dark: Flags
+    dotted: Flags
 
 
 def may_be_plain_crop(shape: tuple[int, ...]) -> bool:
@@ -50,22 +51,20 @@ def lift_crops(pages: Grey) -> Crops:
     rim = np.flatnonzero(border).astype(np.int32)
     _lift_each(pages.reshape(count, -1), rim, inks.reshape(count, -1), facts)
     contrast, roughness, light_on_dark = facts[:, 0], facts[:, 1], facts[:, 2]
-    inked_rows = np.asarray((inks > 80).any(axis=2))
-    ink_height = height - inked_rows.argmax(axis=1) - inked_rows[:, ::-1].argmax(axis=1)
+    ink_height, dotted = outline(inks)
     lettered = (contrast >= FAINTEST_INK) & (ink_height > LEAST_INK_HEIGHT * height)
     # In a tiny image, the soft edges of the strokes reach the border.
     plain = roughness * (5 if max(height, width) <= TINY else 16) <= contrast
-    return Crops(inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0)
+    return Crops(
+        inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0, dotted
+    )
 
 
-def find_dotted(inks: Grey) -> Flags:
-    """Which of the inks (n, height, width) have a dot of their own on top, as i and j do."""
-    inked = (inks > 127).sum(axis=2, dtype=np.int16)
-    so_far = inked.cumsum(axis=1)
-    total, rows_so_far = so_far[:, -1:], (inked > 0).cumsum(axis=1)
-    round_enough = so_far <= 2 * rows_so_far**2
-    under_dot = (inked == 0) & (so_far > 0.03 * total) & (so_far < 0.3 * total) & round_enough
-    return np.asarray(under_dot.any(axis=1))
+def outline(inks: Grey) -> tuple[Ints, Flags]:
+    """The height of each ink (n, rows, columns), and whether it has a dot on top, as i and j do."""
+    heights, dotted = np.empty(len(inks), np.int32), np.zeros(len(inks), bool)
+    _outline_each(inks, np.empty(inks.shape[1], np.int32), heights, dotted)
+    return heights, dotted
 
 
 def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
@@ -116,3 +115,25 @@ def _lift_each(pages: Grey, rim: Ints, inks: Grey, facts: Ints) -> None:
         facts[index, 0] = peak - floor
         facts[index, 1] = roughness + 0.5 if count > 0.4 * rim.shape[0] else 255
         facts[index, 2] = light_on_dark
+
+
+@kernel
+def _outline_each(inks: Grey, inked: Ints, heights: Ints, dotted: Flags) -> None:
+    for index in range(inks.shape[0]):
+        top, bottom, total = inks.shape[1], 0, 0
+        for y in range(inks.shape[1]):
+            count = darkest = 0
+            for x in range(inks.shape[2]):
+                count += inks[index, y, x] >> 7
+                darkest = max(darkest, inks[index, y, x])
+            if darkest > 80:
+                top, bottom = min(top, y), y + 1
+            inked[y] = count
+            total += count
+        heights[index] = bottom - top
+        above = rows = 0
+        for y in range(inks.shape[1]):
+            if inked[y] == 0 and 0.03 * total < above < 0.3 * total and above <= 2 * rows * rows:
+                dotted[index] = True
+            above += inked[y]
+            rows += inked[y] > 0

@@ -11,9 +11,9 @@ from postsort.shared.reading.crops import (
     TINY,
     WIDEST_CROP,
     by_shape,
-    find_dotted,
     lift_crops,
     may_be_plain_crop,
+    outline,
     plain_pixels,
 )
 from postsort.shared.reading.features import describe_crops
@@ -81,7 +81,7 @@ class Reader:
                 crops = lift_crops(np.array([pages[index] for index in indices]))
                 found += np.array(indices)[crops.usable].tolist()
                 described.append(describe_crops(crops.inks)[crops.usable])
-                dotted.append(find_dotted(crops.inks)[crops.usable])
+                dotted.append(crops.dotted[crops.usable])
         if found:
             readings = self._read_digits(np.concatenate(described), np.concatenate(dotted))
             yield from zip(found, readings, strict=True)
@@ -155,7 +155,7 @@ class Reader:
 
     def _read_character(self, writing: Writing, attempt: Attempt) -> Reading:
         line = attempt.lattice.line
-        reading = self._read_digits(describe_crops(line.ink[None]), find_dotted(line.ink[None]))[0]
+        reading = self._read_digits(describe_crops(line.ink[None]), outline(line.ink[None])[1])[0]
         # Blotches, folds and streaks now and then look like one digit, though never like a code.
         if reading.accepted and (
             line.roughness == 1 or (reading.guess == "1" and writing.is_streak)

@@ -24,8 +24,10 @@ _ODD_LENGTH = 0.4
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
 _ODD_LENGTH_SHOWN = 0.5
 """A code of such a length becomes the guess when it reads this much better than any other."""
-_UNLISTED = 0.45
-"""Added to the cost of a code that the directory lacks."""
+_UNLISTED = 0.8
+"""The same for a code that the directory lacks."""
+_UNLISTED_SHOWN = 0.4
+"""Such a code stays the guess when it costs this much less than any that is listed."""
 _PATTERNED_PAPER = 1.0
 """Added to the cost of every code on patterned paper, where the ink is less sure."""
 _LEAST_NUMERAL = 0.3
@@ -81,8 +83,11 @@ class Judge:
         }
         allowed = [code for code in steered if len(code) in self.lengths]
         guess = min(allowed, key=steered.__getitem__, default=plainest)
-        if math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN:
-            guess = plainest
+        if len(plainest) in self.lengths:
+            far_behind = costs[guess] > costs[plainest] + _UNLISTED_SHOWN
+        else:
+            far_behind = math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN
+        guess = plainest if far_behind else guess
         if not guess:
             return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
         rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
