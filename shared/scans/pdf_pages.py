@@ -26,6 +26,8 @@ def split_pdf(file: BinaryIO, size: int) -> Iterator[Page]:
     """Each page in turn. Raises ScanError where the rest of the file cannot be reached."""
     file.seek(max(0, size - _TAIL_BYTES))
     _, end_mark, rest = file.read().rpartition(b"%%EOF")
+    # A file whose appended pages are cut off opens as if they had never been added.
+    whole = bool(end_mark) and b" obj" not in rest
     file.seek(0)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -35,13 +37,12 @@ def split_pdf(file: BinaryIO, size: int) -> Iterator[Page]:
             pages = list(islice(_list_pages(pdf), MAX_PAGES + 1))
             check_pages(len(pages))
             for number, entries in enumerate(pages, 1):
-                yield _page(pdf, entries, number)
+                yield _page(pdf, entries, number, whole)
     except pikepdf.PasswordError:
         raise ScanError("unsupported", "the PDF is locked with a password") from None
     except _BROKEN:
         raise damaged("PDF", "it is cut short or has no list of pages") from None
-    # A file whose appended pages are cut off opens as if they had never been added.
-    if not end_mark or b" obj" in rest:
+    if not whole:
         raise cut_short("PDF")
 
 
@@ -63,13 +64,16 @@ def _list_pages(pdf: pikepdf.Pdf) -> Iterator[Entries | None]:
         waiting += [(kid, entries) for kid in node.Kids][::-1]
 
 
-def _page(pdf: pikepdf.Pdf, entries: Entries | None, number: int) -> Page:
+def _page(pdf: pikepdf.Pdf, entries: Entries | None, number: int, whole_file: bool) -> Page:
     try:
         if entries is None:
             raise damaged("PDF page", "it is missing")
         page = pdf.make_indirect(pikepdf.Dictionary(entries))
         with warnings.catch_warnings(action="ignore"):
             images = list(_keep_what_is_drawn(page, _content(pdf, page), page.get("/Resources")))
+            if not (images or whole_file):
+                # What draws the page may be the part that is missing; it would pass for blank.
+                raise cut_short("PDF")
             check_page_bytes(sum(int(image.get("/Length", 0)) for image in images))
             return Page(number, _copy(page), digest_of(_shown(pdf, page, images)))
     except ScanError as error:

@@ -132,6 +132,12 @@ def test_a_pdf_whose_appended_page_is_cut_off_says_so():
     assert outcomes(buffer.getvalue()[: len(first) + 2000])[-1][1] == "undecodable"
 
 
+def test_a_half_written_pdf_never_gives_a_blank_page_for_its_scan():
+    data = encode(PAGES[0], "PDF")
+    for end in range(len(data) - 700, len(data), 7):
+        assert {page.digest for page in split(data[:end]) if not page.error} <= set(digests(data))
+
+
 @pytest.mark.parametrize(
     "name", ["Thumbs.db", "THUMBS.DB", ".DS_Store", "._a.png", "labels.csv", "desktop.ini"]
 )
