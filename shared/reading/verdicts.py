@@ -20,7 +20,7 @@ CROWDED = Reading(
     detail="There is more on the page than a code. Use --region to say where the code is.",
 )
 
-_ODD_LENGTH = 0.4
+_ODD_LENGTH = 0.15
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
 _ODD_LENGTH_SHOWN = 0.5
 """A code of such a length becomes the guess when it reads this much better than any other."""

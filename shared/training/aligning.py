@@ -20,6 +20,7 @@ from postsort.shared.training.solving import Targets
 
 _OTHER_INK = 0.7
 """A glyph with less than this share of ink in common with a digit is not that digit."""
+_MOST_OF_A_DIGIT = 0.6
 _MISALIGNED = 1.1
 _NO_PATH = np.empty((0, 2), np.int32)
 
@@ -151,7 +152,7 @@ def _targets(lattice: Lattice, path: Path) -> tuple[Targets, Ints]:
     targets = np.full((len(masses), FIELD_OUTPUTS), -1, np.int8)
     targets[:, UPRIGHT:] = 0
     digits = np.full(len(masses), -1, np.int32)
-    stray_ink = np.zeros_like(masses)
+    stray_ink, held = np.zeros_like(masses), np.zeros(len(masses), int)
     for glyph, output in path:
         common = np.minimum(ends, ends[glyph]) - np.maximum(starts, starts[glyph])
         shared = np.maximum(common, 0).sum(axis=1)
@@ -162,6 +163,11 @@ def _targets(lattice: Lattice, path: Path) -> tuple[Targets, Ints]:
         targets[likeness > _OTHER_INK, output] = 0
         digits[likeness > _OTHER_INK] = output
         targets[glyph, output] = 1
+        held += shared > _MOST_OF_A_DIGIT * masses[glyph]
+    # A thin 1 adds little ink to its neighbour, but to swallow it is to misread the code.
+    pairs = held > 1
+    pairs[path[:, 0]] = False
+    targets[pairs, :STRAY], digits[pairs] = -1, -1
     targets[stray_ink > 0.7 * masses, STRAY] = 0
     targets[stray_ink > 0.95 * masses, STRAY] = 1
     return targets, digits

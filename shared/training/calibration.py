@@ -55,7 +55,8 @@ def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model
     fields = [compose_field(unseen, 5, rng, rough=False, care=1) for _ in range(count)]
     readings = Reader(model, Rules(min_margin=0)).read([page for page, _ in fields])
     codes = [code for _, code in fields]
-    threshold, notes = calibrate(readings, codes, model.code_target, "codes")
+    # The fields share their digits, so they prove less than their number suggests.
+    threshold, notes = calibrate(readings, codes, model.code_target, "codes", caution=3)
     return replace(model, code_threshold=threshold), notes
 
 
@@ -66,12 +67,13 @@ def calibrate(
     kind: str,
     weights: Sequence[float] | None = None,
     floor: float = 0.0,
+    caution: float = 0.0,
 ) -> Calibration:
     """The lowest threshold at which at most `target` of the accepted `readings` are wrong.
 
     `readings` are made with no threshold, on samples that were not fitted; each stands for
-    `weights` pieces of the mail. One more error than was seen is allowed for, so that luck in
-    a small sample does not pass for accuracy. Where the samples are too few for the target, the
+    `weights` pieces of the mail. One more error than was seen is allowed for, and `caution`
+    standard deviations more, so that luck does not pass for accuracy. Where the samples are too few for the target, the
     threshold turns away every error seen and is at least `floor`.
     """
     passed = [index for index, reading in enumerate(readings) if reading.accepted]
@@ -82,7 +84,8 @@ def calibrate(
     stands_for = np.ones(len(passed)) if weights is None else np.asarray(weights)[passed][order]
     accepted = stands_for.cumsum()
     one_sample = (stands_for**2).cumsum() / accepted
-    error = ((stands_for * wrong).cumsum() + one_sample) / accepted
+    deviation = np.sqrt((stands_for**2 * wrong).cumsum())
+    error = ((stands_for * wrong).cumsum() + one_sample + caution * deviation) / accepted
     if (enough := np.flatnonzero(error <= target)).size:
         threshold = float(margins[enough[-1]])
         # With no error among them, the samples say nothing of the margins below their own.

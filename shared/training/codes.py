@@ -17,9 +17,9 @@ from postsort.shared.training.trained import Alphabet
 
 FieldMaker = Callable[[np.random.Generator], tuple[Grey, str]]
 
-_COMPONENTS = 90, 130
+_COMPONENTS = 130, 140
 """For telling whether a glyph is a digit, and which."""
-_WHETHER_RIDGE, _WHICH_RIDGE = 5.0, 3.0
+_WHETHER_RIDGE, _WHICH_RIDGE = 3.5, 1.5
 _LOOKS = (FIRST_LOOK, FIRST_LOOK, *FURTHER_LOOKS)
 
 
