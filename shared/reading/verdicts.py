@@ -26,9 +26,9 @@ _ODD_LENGTH_SHOWN = 0.5
 """A code of such a length becomes the guess when it reads this much better than any other."""
 _UNLISTED = 0.8
 """The same for a code that the directory lacks."""
-_UNLISTED_SHOWN = 0.4
+_UNLISTED_SHOWN = 0.3
 """Such a code stays the guess when it costs this much less than any that is listed."""
-_PATTERNED_PAPER = 1.0
+_PATTERNED_PAPER = 0.7
 """Added to the cost of every code on patterned paper, where the ink is less sure."""
 _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8

@@ -70,7 +70,8 @@ def test_touching_digits_are_cut_apart(read):
             left += inked[-1] - inked[0] - 1
         return page
 
-    assert_reads(read(map(squeezed, CODES)), CODES, exact=0.85, accepted=0.65)
+    codes = pages.random_codes(240)
+    assert_reads(read(map(squeezed, codes)), codes, exact=0.85, accepted=0.65)
 
 
 def test_zip_plus_four_loses_its_hyphen(read):
