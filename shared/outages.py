@@ -10,6 +10,9 @@ from postsort.shared.errors import PostsortError
 T = TypeVar("T")
 log = logging.getLogger("postsort")
 
+RESTART_SECONDS = 5.0
+"""How long a command that is just starting waits for a server that does not answer at all."""
+
 
 class Outage(PostsortError):
     """The database or Redis is away, locked or full. The same call may work later."""

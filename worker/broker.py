@@ -21,7 +21,7 @@ from redis.retry import Retry
 
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
-from postsort.shared.outages import Outage
+from postsort.shared.outages import RESTART_SECONDS, Outage, patiently
 
 TASK = "postsort.sort_next_batch"
 
@@ -143,8 +143,11 @@ def connect(url: str) -> redis.Redis:
 
 
 def check_reachable(url: str) -> None:
-    with _reaching(settings.public_url(url)), connect(url) as client:
-        client.ping()
+    def ping() -> None:
+        with _reaching(settings.public_url(url)), connect(url) as client:
+            client.ping()
+
+    patiently(ping, RESTART_SECONDS)
 
 
 @contextmanager

@@ -13,13 +13,12 @@ import sqlalchemy as sa
 
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.outages import DiskFull, Outage, patiently
+from postsort.shared.outages import RESTART_SECONDS, DiskFull, Outage, patiently
 from postsort.shared.store.tables import REVISION, create_schema, metadata, secrets
 
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
 _LOCK_WAIT_SECONDS = 10.0
-_RESTART_SECONDS = 5.0
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_OID = sa.text("SELECT oid FROM pg_database WHERE datname = current_database()")
@@ -220,7 +219,7 @@ def open_database(url: str | None = None, *, create: bool = False) -> Database:
             if database.will_answer_soon():
                 patiently(get_ready, settings.PATIENCE_SECONDS.number())
             else:
-                patiently(get_ready, _RESTART_SECONDS if create else 0)
+                patiently(get_ready, RESTART_SECONDS if create else 0)
     except BaseException:
         database.close()
         raise

@@ -52,6 +52,7 @@ def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model
         if reading.guess == label or not reading.accepted
     )
     unseen, rng = legible if legible.inks else unseen, np.random.default_rng(1)
+    count = min(count, 2 * len(unseen.inks))  # A few digits prove no more by being used again.
     fields = [compose_field(unseen, 5, rng, rough=False, care=1) for _ in range(count)]
     readings = Reader(model, Rules(min_margin=0)).read([page for page, _ in fields])
     codes = [code for _, code in fields]
@@ -73,8 +74,8 @@ def calibrate(
 
     `readings` are made with no threshold, on samples that were not fitted; each stands for
     `weights` pieces of the mail. One more error than was seen is allowed for, and `caution`
-    standard deviations more, so that luck does not pass for accuracy. Where the samples are too few for the target, the
-    threshold turns away every error seen and is at least `floor`.
+    standard deviations more, so that luck does not pass for accuracy. Where the samples are too
+    few for the target, the threshold turns away every error seen and is at least `floor`.
     """
     passed = [index for index, reading in enumerate(readings) if reading.accepted]
     margins = np.array([readings[index].margin or 0.0 for index in passed])

@@ -41,6 +41,17 @@ def test_a_job_outlasts_redis_being(cluster, mail, redis_server, fault):
     wait_until(lambda: not payloads_in(redis_server), "Redis to be left empty")
 
 
+@only_sqlite
+def test_commands_that_start_while_redis_restarts_wait_for_it(cluster, few, redis_server):
+    redis_server.stop()
+    producer, worker = cluster.start("submit", few.folder), cluster.start("worker")
+    for process in producer, worker:
+        process.wait_for_output("Waiting for it")
+    redis_server.start()
+    producer.wait()
+    few.assert_sorted(cluster)
+
+
 def test_batches_that_redis_lost_after_the_producer_left_are_named_and_resumed(
     cluster, few, redis_server
 ):

@@ -74,7 +74,7 @@ def test_a_rank_that_tells_no_classes_apart_is_refused(features, rank):
 
 def test_a_handful_of_samples_trains_a_model_that_says_it_is_unproven(tmp_path):
     trained = train(first(27))
-    assert "Too few samples" in trained.notes[0]
+    assert ["Too few samples" in note for note in trained.notes] == [True, True]
     trained.save(tmp_path / "few.model")
     assert Trained.load(tmp_path / "few.model").model.hash == trained.model.hash
 
