@@ -12,7 +12,7 @@ from postsort.shared.reading.kernels import kernel
 
 FAINTEST_INK = 14
 """Grey levels between ink and paper below which a page is blank."""
-WIDEST_CROP = 1.5
+_WIDEST_CROP = 1.5
 LEAST_INK_HEIGHT = 1 / 3
 TINY = 40
 """A page no larger than this has no room for more than one character."""
@@ -28,9 +28,13 @@ class Crops(NamedTuple):
     dotted: Flags
 
 
-def may_be_plain_crop(shape: tuple[int, ...]) -> bool:
+def is_crop_shaped(shape: tuple[int, ...]) -> bool:
     height, width = shape
-    return width <= WIDEST_CROP * height and 8 <= height <= _TALLEST_PLAIN_CROP
+    return width <= _WIDEST_CROP * height
+
+
+def may_be_plain_crop(shape: tuple[int, ...]) -> bool:
+    return is_crop_shaped(shape) and 8 <= shape[0] <= _TALLEST_PLAIN_CROP
 
 
 def by_shape(images: Sequence[Grey]) -> dict[tuple[int, ...], list[int]]:

@@ -9,8 +9,8 @@ from postsort.shared.reading.arrays import Flags, Floats, Grey
 from postsort.shared.reading.crops import (
     LEAST_INK_HEIGHT,
     TINY,
-    WIDEST_CROP,
     by_shape,
+    is_crop_shaped,
     lift_crops,
     may_be_plain_crop,
     outline,
@@ -23,14 +23,8 @@ from postsort.shared.reading.lines import TEXT_HEIGHT, draw_line
 from postsort.shared.reading.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.reading.survey import Look, Writing, find_writing
+from postsort.shared.reading.survey import FIRST_LOOK, FURTHER_LOOKS, Look, Writing, find_writing
 from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
-
-FIRST_LOOK = Look()
-FURTHER_LOOKS = (
-    Look(share=0.13, blur=0.85, level=False, lean=0.25, zoom=1.15),
-    Look(share=0.4, blur=0.6, lean=-0.25),
-)
 
 _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
@@ -98,7 +92,7 @@ class Reader:
         for index, page in enumerate(pages):
             if page.min() == page.max():
                 readings[index] = BLANK
-            elif not self._reads_digits or page.shape[1] > WIDEST_CROP * page.shape[0]:
+            elif not self._reads_digits or not is_crop_shaped(page.shape):
                 detail = "A model of plain pixels reads only crops of one digit."
                 readings[index] = readings[index]._replace(reason="wrong_length", detail=detail)
         return readings
@@ -145,8 +139,7 @@ class Reader:
             return False
         left, top, right, bottom = writing.box
         ink_height = (bottom - top) / np.hypot(*writing.from_page[0, :2])
-        height, width = page.shape
-        is_crop = width <= WIDEST_CROP * height and ink_height > LEAST_INK_HEIGHT * height
+        is_crop = is_crop_shaped(page.shape) and ink_height > LEAST_INK_HEIGHT * len(page)
         if self.rules.lengths is None and not is_crop:
             return False
         length = attempt.spellings.best_length

@@ -42,6 +42,13 @@ class Look(NamedTuple):
     zoom: float = 1.0
 
 
+FIRST_LOOK = Look()
+FURTHER_LOOKS = (
+    Look(share=0.13, blur=0.85, level=False, lean=0.25, zoom=1.15),
+    Look(share=0.4, blur=0.6, lean=-0.25),
+)
+
+
 class Writing(NamedTuple):
     dark: Grey
     levels: Levels

@@ -13,7 +13,7 @@ from postsort.shared.reading.lattice import Lattice, cut_depths, glyph_heights, 
 from postsort.shared.reading.lines import draw_line
 from postsort.shared.reading.model import FIELD_OUTPUTS, NUMERAL, STRAY, UPRIGHT
 from postsort.shared.reading.search import Path
-from postsort.shared.reading.survey import Look, find_writing
+from postsort.shared.reading.survey import FIRST_LOOK, Look, find_writing
 from postsort.shared.training.digits import LIKE_DIGITS, NEVER_DIGITS_TURNED
 from postsort.shared.training.pens import trim
 from postsort.shared.training.solving import Targets
@@ -87,7 +87,7 @@ def learn_field(scorer: Scorer, page: Grey, code: str, look: Look) -> Lessons | 
 
 def cut_out_digits(scorer: Scorer, page: Grey, code: str) -> list[Grey]:
     """The ink of each digit of `code`; none if the field does not align."""
-    attempt, path = align_field(scorer, page, code, Look())
+    attempt, path = align_field(scorer, page, code, FIRST_LOOK)
     inks = []
     for glyph, output in path:
         if attempt and output != STRAY:

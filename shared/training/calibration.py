@@ -92,10 +92,8 @@ def calibrate(
         # With no error among them, the samples say nothing of the margins below their own.
         return Calibration(threshold if wrong.any() else max(threshold, floor), ())
 
-    cautious = float(np.quantile(margins, 0.1)) if passed and not floor else floor
+    cautious = floor or (float(np.quantile(margins, 0.1)) if passed else 1.0)
     threshold = max(cautious, float(margins[wrong].max(initial=0)) * 1.01)
-    if not passed and not floor:
-        threshold = 1.0
     note = (
         f"Too few samples to support an error of {target * 100:g}% among accepted {kind}: "
         f"{len(readings):,} were held out, and it takes {1 / target:,.0f} or more that read "

@@ -8,7 +8,7 @@ from postsort.shared.reading.arrays import Floats, Grey, Ints
 from postsort.shared.reading.classifiers import Classifier, GlyphClassifier, Quadratic
 from postsort.shared.reading.fields import Scorer
 from postsort.shared.reading.model import CONTEXT_FEATURES, DIGITS, FIELD_OUTPUTS
-from postsort.shared.reading.reader import FIRST_LOOK, FURTHER_LOOKS
+from postsort.shared.reading.survey import FIRST_LOOK, FURTHER_LOOKS
 from postsort.shared.training.aligning import Lessons, learn_field, score_by_shape
 from postsort.shared.training.composing import compose_field
 from postsort.shared.training.digits import LIKE_DIGITS

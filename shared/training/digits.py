@@ -9,7 +9,7 @@ from postsort.shared.reading.classifiers import Classifier, Subspaces
 from postsort.shared.reading.crops import by_shape, lift_crops
 from postsort.shared.reading.features import FEATURES, TURNED, describe_crops
 from postsort.shared.reading.lines import draw_line
-from postsort.shared.reading.survey import Look, find_writing
+from postsort.shared.reading.survey import FIRST_LOOK, find_writing
 from postsort.shared.training.composing import compose_pair
 from postsort.shared.training.pens import Hand, redraw, scribble
 from postsort.shared.training.solving import (
@@ -34,8 +34,8 @@ def digit_inks(pages: Sequence[Grey]) -> list[Grey]:
     for indices in by_shape(pages).values():
         crops = lift_crops(np.array([pages[index] for index in indices]))
         for index, ink, usable in zip(indices, crops.inks, crops.usable, strict=True):
-            writing = None if usable else find_writing(pages[index], Look())
-            inks[index] = draw_line(writing, Look()).ink if writing else ink
+            writing = None if usable else find_writing(pages[index], FIRST_LOOK)
+            inks[index] = draw_line(writing, FIRST_LOOK).ink if writing else ink
     return inks
 
 

@@ -71,10 +71,8 @@ def train(
         pictures, pictured = rows.reshape(-1, *shape), numbers
     else:
         everyone = Characters(digit_inks(samples.pages), samples.labels)
-        rows, some = (
-            describe_inks(everyone.inks),
-            ~samples.held_out(max(0, 1 - 5000 / len(samples))),
-        )
+        rows = describe_inks(everyone.inks)
+        some = ~samples.held_out(max(0, 1 - 5000 / len(samples)))
         pictures = np.array(list(map(picture, everyone.take(np.flatnonzero(some)).inks)))
         pictured = numbers[some]
     rank = _usable_rank(method, features, rank, rows, numbers, held)
@@ -167,7 +165,8 @@ def _effort_for(samples: int) -> Effort:
     """A handful of samples has no use for thousands of variations."""
     full, share = Effort(), min(1.0, max(0.15, samples / 10_000))
     fields = tuple(round(count * share) for count in full.fields)
-    return Effort(round(full.characters * share), fields, max(300, round(600 * share)))
+    calibration_fields = max(300, round(full.calibration_fields * share))
+    return Effort(round(full.characters * share), fields, calibration_fields)
 
 
 def _typefaces(
