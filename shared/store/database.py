@@ -21,6 +21,7 @@ _SQLITE_BUSY_SECONDS = 1.0
 _LOCK_WAIT_SECONDS = 10.0
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_TABLE_GROWERS = ("mdextend", "mdzeroextend")
 _POSTGRES_OID = sa.text("SELECT oid FROM pg_database WHERE datname = current_database()")
 _POSTGRES_DEFAULTS = {
     "application_name": "postsort",
@@ -188,7 +189,11 @@ class Database:
         if isinstance(error, driver.IntegrityError):
             return Conflict(message)
         code, state = _sqlite_code(error), getattr(error, "sqlstate", None) or ""
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or state == _POSTGRES_DISK_FULL:
+        report = getattr(error, "diag", None)
+        # A quota or a limit on file size has no code of its own, but stops a table from growing.
+        cannot_grow = getattr(report, "source_function", None) in _POSTGRES_TABLE_GROWERS
+        no_room = state == _POSTGRES_DISK_FULL or cannot_grow
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or no_room:
             return DiskFull(f"{message} Is its disk full?")
         if self.file:
             passing = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
@@ -197,7 +202,7 @@ class Database:
             # Class 25: a session ended for idling in a transaction, or a standby not yet promoted.
             passing |= state.startswith("25")
             # The session or the server is going down, under any code: XX000 for a disk quota.
-            severity = getattr(getattr(error, "diag", None), "severity_nonlocalized", None)
+            severity = getattr(report, "severity_nonlocalized", None)
             passing |= severity in ("FATAL", "PANIC")
         return Outage(message) if passing else PostsortError(message)
 
