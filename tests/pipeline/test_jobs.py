@@ -167,11 +167,13 @@ def test_submit_says_when_no_worker_listens_or_they_use_another_database(
 
 
 def test_submit_does_not_wait_for_ever_on_workers_that_listen_and_write_nothing(
-    postsort, broker_url, mail
+    postgres_url, broker_url, mail, tmp_path
 ):
-    postsort.env |= {"POSTSORT_BROKER_URL": broker_url, "POSTSORT_LEASE_SECONDS": "2"}
-    postsort.start_worker().signal_group(signal.SIGSTOP)
-    stopped = postsort.run("submit", mail, env={"POSTSORT_PATIENCE_SECONDS": 1}, status=1)
+    # Not on SQLite, where a worker that is stopped in a transaction locks the producer out too.
+    with Postsort(tmp_path, postgres_url, broker_url) as command:
+        command.env["POSTSORT_LEASE_SECONDS"] = "2"
+        command.start_worker().signal_group(signal.SIGSTOP)
+        stopped = command.run("submit", mail, env={"POSTSORT_PATIENCE_SECONDS": 1}, status=1)
     assert "are not writing to" in stopped.stderr
 
 
