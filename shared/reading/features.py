@@ -14,16 +14,22 @@ from numpy.typing import NDArray
 from postsort.shared.reading.arrays import Floats, Grey, Ints
 from postsort.shared.reading.kernels import kernel
 
+
 SIDE = 32
 GRID = 6
 DIRECTIONS = 8
 FEATURES = GRID * DIRECTIONS * GRID
 MASS, CENTRE_X, CENTRE_Y, SPREAD_X, SPREAD_Y, SLANT = range(6)
 
-_PADDED = SIDE + 2
+_PITCH = SIDE + 16
+"""From one row of the canvas to the next: room for a blank rim, in whole cache lines."""
 _ROW = DIRECTIONS * SIDE
-_ZERO = np.float32(0)
+_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
 _DIAGONAL = np.float32(math.sqrt(2))
+
+Quads = NDArray[np.uint32]
+"""(3, n): four neighbouring pixels in one word, the column of the first, and their row. Most of
+an image is paper, so the kernels go through a list of the quads that hold ink."""
 
 
 def _pooling_weights() -> Floats:
@@ -39,85 +45,142 @@ def _turned_order() -> Ints:
 
 
 _POOLING = _pooling_weights()
+_TAPS = int((_POOLING > 0).sum(axis=1).max())
+_FIRST_TAPS = np.minimum((_POOLING > 0).argmax(axis=1), SIDE - _TAPS).astype(np.uint8)
 TURNED = _turned_order()
 """`features[:, TURNED]` describes the same glyphs upside down."""
 
 
 def describe_crops(inks: Grey) -> Floats:
     """Features (n, 288) of ink images (n, height, width) that hold one glyph each."""
-    count, height, width = inks.shape
-    edges = np.zeros((2, height), np.int32)
-    edges[1] = width
-    glyphs = np.zeros((count, 3), np.int32)
-    glyphs[:, 1], glyphs[:, 2] = 1, np.arange(count)
-    return _describe(inks, edges, glyphs)[0]
+    words, features = _as_words(inks), np.empty((len(inks), FEATURES), np.float32)
+    quads = np.empty((3, words.shape[1] * words.shape[2] + 1), np.uint32)
+    firsts = np.empty(words.shape[2] + 1, np.int32)
+    moments = np.empty(6, np.float32)
+    _describe_crops(words, quads, firsts, moments, _workspace(inks.shape[1]), features)
+    return features
 
 
 def describe_spans(ink: Grey, seams: Ints, spans: Ints) -> tuple[Floats, Floats]:
     """Features (n, 288) and moments (n, 6) of the ink between each pair of seams in `spans`."""
-    glyphs = np.zeros((len(spans), 3), np.int32)
-    glyphs[:, :2] = spans
-    return _describe(ink[None], seams, glyphs)
-
-
-def _describe(inks: Grey, seams: Ints, glyphs: Ints) -> tuple[Floats, Floats]:
-    features = np.empty((len(glyphs), FEATURES), np.float32)
-    moments = np.empty((len(glyphs), 6), np.float32)
-    sums = np.zeros((inks.shape[1], inks.shape[2] + 2, 2), np.int64)
-    running = np.zeros((inks.shape[1], inks.shape[2] + 2), np.float32)
-    work = np.empty((4, DIRECTIONS * SIDE * SIDE), np.float32)
-    _describe_each(inks, seams, glyphs, _POOLING, running, sums, work, features, moments)
+    words = _as_words(ink)
+    quads, own = np.empty((2, 3, words.size + 1), np.uint32)
+    firsts = np.empty(words.shape[1] + 1, np.int32)
+    features = np.empty((len(spans), FEATURES), np.float32)
+    moments = np.empty((len(spans), 6), np.float32)
+    _describe_spans(
+        words, seams, spans, quads, firsts, own, moments, _workspace(len(ink)), features
+    )
     return features, moments
 
 
+def _as_words(inks: Grey) -> NDArray[np.uint32]:
+    *rest, width = inks.shape
+    if width % 4:
+        inks = np.concatenate([inks, np.zeros((*rest, -width % 4), np.uint8)], axis=-1)
+    return np.ascontiguousarray(inks).view("<u4")
+
+
+def _workspace(height: int) -> Floats:
+    """It starts on a cache line, since a vector that straddles two takes twice as long to load."""
+    work = np.empty(_ROWS_AT + (height + 2) * SIDE + 16, np.float32)
+    return work[-work.ctypes.data % 64 // 4 :]
+
+
+_PLANES_AT = (SIDE + 3) * _PITCH
+_POOLED_AT = _PLANES_AT + SIDE * _ROW
+_ROWS_AT = _POOLED_AT + GRID * _ROW + 2 * SIDE
+
+
 @kernel
-def _describe_each(
-    inks: Grey,
-    seams: Ints,
-    glyphs: Ints,
-    pooling: Floats,
-    running: Floats,
-    sums: NDArray[np.int64],
+def _describe_crops(
+    words: NDArray[np.uint32],
+    quads: Quads,
+    firsts: Ints,
+    moments: Floats,
     work: Floats,
     features: Floats,
+) -> None:
+    for crop in range(words.shape[0]):
+        _list_quads(words[crop], quads, firsts)
+        _describe(quads, firsts[words.shape[2]], words.shape[1], moments, work, features[crop])
+
+
+@kernel
+def _describe_spans(
+    words: NDArray[np.uint32],
+    seams: Ints,
+    spans: Ints,
+    quads: Quads,
+    firsts: Ints,
+    own: Quads,
     moments: Floats,
+    work: Floats,
+    features: Floats,
 ) -> None:
-    for glyph in range(glyphs.shape[0]):
-        if glyph == 0 or glyphs[glyph, 2] != glyphs[glyph - 1, 2]:
-            _accumulate(inks[glyphs[glyph, 2]], running, sums)
-        left, right = seams[glyphs[glyph, 0]], seams[glyphs[glyph, 1]]
-        _measure(running, sums, left, right, moments[glyph])
-        _normalise(running, left, right, moments[glyph], work[1], work[0])
-        _split_gradient(work[0], work[1], work[2], work[3])
-        _pool(work[3], pooling, work[0], features[glyph])
+    _list_quads(words, quads, firsts)
+    for glyph in range(spans.shape[0]):
+        count = _cut_out(quads, firsts, seams[spans[glyph, 0]], seams[spans[glyph, 1]], own)
+        _describe(own, count, words.shape[0], moments[glyph], work, features[glyph])
 
 
 @kernel
-def _accumulate(ink: Grey, running: Floats, sums: NDArray[np.int64]) -> None:
-    """Along each row, the running sums of ink, and of ink times x and x squared."""
-    for y in range(ink.shape[0]):
-        total = total_x = total_xx = 0
-        for x in range(ink.shape[1]):
-            total += ink[y, x]
-            total_x += ink[y, x] * x
-            total_xx += ink[y, x] * x * x
-            running[y, x + 1], sums[y, x + 1, 0], sums[y, x + 1, 1] = total, total_x, total_xx
+def _list_quads(words: NDArray[np.uint32], quads: Quads, firsts: Ints) -> None:
+    """From left to right; `firsts` says where in the list each column of quads starts."""
+    count = np.uint64(0)
+    for column in range(words.shape[1]):
+        firsts[column] = count
+        for y in range(words.shape[0]):
+            word = words[y, column]
+            quads[0, count], quads[1, count], quads[2, count] = word, 4 * column, y
+            count += np.uint64(word != 0)
+    firsts[words.shape[1]] = count
 
 
 @kernel
-def _measure(
-    running: Floats, sums: NDArray[np.int64], left: Ints, right: Ints, moments: Floats
+def _cut_out(quads: Quads, firsts: Ints, left: Ints, right: Ints, own: Quads) -> np.int32:
+    start, end = left[0], right[0]
+    for y in range(left.shape[0]):
+        start, end = min(start, left[y]), max(end, right[y])
+    count, full = np.uint64(0), 0xFFFFFFFF
+    for at in range(np.uint64(firsts[start // 4]), np.uint64(firsts[(end + 3) // 4])):
+        x, y = np.int64(quads[1, at]), quads[2, at]
+        before, upto = min(4, max(0, left[y] - x)), min(4, max(0, right[y] - x))
+        word = quads[0, at] & (full << 8 * before) & ~(full << 8 * upto)
+        own[0, count], own[1, count], own[2, count] = word, x, y
+        count += np.uint64(word != 0)
+    return np.int32(count)
+
+
+@kernel
+def _describe(
+    quads: Quads, count: np.int32, height: int, moments: Floats, work: Floats, features: Floats
 ) -> None:
+    _measure(quads, count, moments)
+    _normalise(quads, count, height, moments, work)
+    _split_gradient(work)
+    _pool(work, features)
+
+
+@kernel
+def _pixels(word: np.uint32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    a, b, c, d = np.uint8(word), np.uint8(word >> 8), np.uint8(word >> 16), np.uint8(word >> 24)
+    return np.float32(a), np.float32(b), np.float32(c), np.float32(d)
+
+
+@kernel
+def _measure(quads: Quads, count: np.int32, moments: Floats) -> None:
     mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
-    for y in range(running.shape[0]):
-        start, end = np.uint32(left[y]), np.uint32(max(left[y], right[y]))
-        row_mass, row_x = running[y, end] - running[y, start], sums[y, end, 0] - sums[y, start, 0]
-        mass += row_mass
-        sum_x += row_x
-        sum_y += row_mass * y
-        sum_xx += sums[y, end, 1] - sums[y, start, 1]
-        sum_xy += row_x * y
-        sum_yy += row_mass * y * y
+    for at in range(count):
+        a, b, c, d = _pixels(quads[0, at])
+        x, y = float(quads[1, at]), float(quads[2, at])
+        ink, lever = a + b + c + d, b + 2.0 * c + 3.0 * d
+        mass += ink
+        sum_x += ink * x + lever
+        sum_y += ink * y
+        sum_xx += (ink * x + 2 * lever) * x + b + 4.0 * c + 9.0 * d
+        sum_xy += (ink * x + lever) * y
+        sum_yy += ink * y * y
     share = 1 / max(mass, 1.0)
     centre_x, centre_y = sum_x * share, sum_y * share
     variance_y = sum_yy * share - centre_y * centre_y + 0.1
@@ -132,108 +195,96 @@ def _measure(
 
 
 @kernel
-def _normalise(
-    running: Floats, left: Ints, right: Ints, moments: Floats, row: Floats, canvas: Floats
-) -> None:
-    """Resample with a box filter, from running sums, so that thin strokes survive any scale."""
-    spread_x, spread_y = moments[SPREAD_X], moments[SPREAD_Y]
+def _covered(distance: np.float32, reach: np.float32) -> np.float32:
+    """The share of a pixel at `distance` that a box covers, if it first touches at `reach`."""
+    return min(_ONE, max(_ZERO, reach - abs(distance)))
+
+
+@kernel
+def _normalise(quads: Quads, count: np.int32, height: int, moments: Floats, work: Floats) -> None:
+    """Resample with a box filter, along the rows and then down, so that thin strokes survive."""
+    spread_x, spread_y, slant = moments[SPREAD_X], moments[SPREAD_Y], moments[SLANT]
     ratio = math.sqrt(math.sin(math.pi / 2 * min(spread_x, spread_y) / max(spread_x, spread_y)))
     step_x = np.float32(4.2 * spread_x / (24 * ratio if spread_x < spread_y else 24.0))
-    step_y = 4.2 * spread_y / (24.0 if spread_x < spread_y else 24 * ratio)
-    reach_x, reach_y = np.float32(max(0.5, 0.7 * float(step_x))), max(0.5, 0.7 * step_y)
-    middle = (SIDE - 1) / 2
-    for cell in range(_PADDED * _PADDED):
-        canvas[cell] = 0
-    for y in range(running.shape[0]):
-        sums = running[y]
-        if sums[np.uint32(right[y])] <= sums[np.uint32(left[y])]:
-            continue
-        offset = y + 0.5 - moments[CENTRE_Y]
-        origin = np.float32(moments[CENTRE_X] + moments[SLANT] * offset - middle * step_x)
-        start, end = np.float32(left[y]), np.float32(right[y])
+    step_y = np.float32(4.2 * spread_y / (24.0 if spread_x < spread_y else 24 * ratio))
+    reach_x = _HALF + max(_HALF, np.float32(0.7) * step_x)
+    reach_y = _HALF + max(_HALF, np.float32(0.7) * step_y)
+    middle, centre_y = np.float32((SIDE - 1) / 2), moments[CENTRE_Y] - _HALF
+    origin = moments[CENTRE_X] - _HALF - middle * step_x - slant * centre_y
+    for cell in range(_PLANES_AT):
+        work[cell] = 0
+    for cell in range((height + 4) * SIDE):
+        work[_ROWS_AT - 2 * SIDE + cell] = 0
+    for at in range(count):
+        a, b, c, d = _pixels(quads[0, at])
+        start = origin + slant * np.float32(quads[2, at]) - np.float32(quads[1, at])
+        row = _ROWS_AT + np.int64(quads[2, at]) * SIDE
         for u in range(SIDE):
-            centre = origin + np.float32(u) * step_x
-            row[SIDE + u] = min(end, max(start, centre - reach_x))
-            row[2 * SIDE + u] = min(end, max(start, centre + reach_x))
-        for u in range(SIDE, 3 * SIDE):
-            at = np.uint32(np.int32(row[u]))
-            row[u] = sums[at] + (row[u] - np.float32(np.int32(at))) * (
-                sums[at + np.uint32(1)] - sums[at]
+            x = start + np.float32(np.int32(u)) * step_x
+            work[row + u] += (
+                a * _covered(x, reach_x)
+                + b * _covered(x - _ONE, reach_x)
+                + c * _covered(x - np.float32(2), reach_x)
+                + d * _covered(x - np.float32(3), reach_x)
             )
-        first = max(0, int(middle + (offset - 0.5 - reach_y) / step_y) + 1)
-        for v in range(first, min(SIDE, int(middle + (offset + 0.5 + reach_y) / step_y) + 1)):
-            y_at = (v - middle) * step_y
-            low: float = max(y_at - reach_y, offset - 0.5)
-            high: float = min(y_at + reach_y, offset + 0.5)
-            overlap = np.float32(high - low)
-            into = canvas[(v + 1) * _PADDED + 1 :]
-            for u in range(SIDE):
-                into[u] += overlap * (row[2 * SIDE + u] - row[SIDE + u])
+    for tap in range(1, int(2 * reach_y) + 2, 3):
+        for v in range(SIDE):
+            centre = centre_y + (np.float32(v) - middle) * step_y
+            y = math.floor(centre - reach_y) + tap
+            if -2 <= y < height:
+                x = np.float32(y) - centre
+                a, b = _covered(x, reach_y), _covered(x + _ONE, reach_y)
+                c = _covered(x + np.float32(2), reach_y)
+                into, row = (v + 1) * _PITCH + 16, _ROWS_AT + y * SIDE
+                above, level, below = work[row:], work[row + SIDE :], work[row + 2 * SIDE :]
+                for u in range(SIDE):
+                    work[into + u] += a * above[u] + b * level[u] + c * below[u]
 
 
 @kernel
-def _split_gradient(canvas: Floats, gx: Floats, gy: Floats, planes: Floats) -> None:
+def _split_gradient(work: Floats) -> None:
     """Share each Sobel gradient between the two nearest of 8 directions."""
-    for cell in range(SIDE * _PADDED - 2):
-        below = cell + 2 * _PADDED
-        falling, rising = canvas[below + 2] - canvas[cell], canvas[cell + 2] - canvas[below]
-        across = canvas[cell + _PADDED + 2] - canvas[cell + _PADDED]
-        down = canvas[below + 1] - canvas[cell + 1]
-        gx[cell], gy[cell] = falling + rising + across + across, falling - rising + down + down
     for v in range(SIDE):
-        xs, ys, row = gx[v * _PADDED :], gy[v * _PADDED :], planes[v * _ROW :]
         for u in range(SIDE):
-            x, y = xs[u], ys[u]
-            row[u] = max(_ZERO, x - abs(y))
-            row[SIDE + u] = _DIAGONAL * max(_ZERO, min(x, y))
-            row[2 * SIDE + u] = max(_ZERO, y - abs(x))
-            row[3 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-x, y))
-            row[4 * SIDE + u] = max(_ZERO, -x - abs(y))
-            row[5 * SIDE + u] = _DIAGONAL * max(_ZERO, min(-x, -y))
-            row[6 * SIDE + u] = max(_ZERO, -y - abs(x))
-            row[7 * SIDE + u] = _DIAGONAL * max(_ZERO, min(x, -y))
+            above = v * _PITCH + 15 + u
+            below, row = above + 2 * _PITCH, _PLANES_AT + v * _ROW + u
+            falling, rising = work[below + 2] - work[above], work[above + 2] - work[below]
+            across = work[above + _PITCH + 2] - work[above + _PITCH]
+            down = work[below + 1] - work[above + 1]
+            x, y = falling + rising + across + across, falling - rising + down + down
+            work[row] = max(_ZERO, x - abs(y))
+            work[row + SIDE] = _DIAGONAL * max(_ZERO, min(x, y))
+            work[row + 2 * SIDE] = max(_ZERO, y - abs(x))
+            work[row + 3 * SIDE] = _DIAGONAL * max(_ZERO, min(-x, y))
+            work[row + 4 * SIDE] = max(_ZERO, -x - abs(y))
+            work[row + 5 * SIDE] = _DIAGONAL * max(_ZERO, min(-x, -y))
+            work[row + 6 * SIDE] = max(_ZERO, -y - abs(x))
+            work[row + 7 * SIDE] = _DIAGONAL * max(_ZERO, min(x, -y))
 
 
 @kernel
-def _pool(planes: Floats, pooling: Floats, pooled: Floats, features: Floats) -> None:
-    for cell in range(GRID * _ROW):
-        pooled[cell] = 0
+def _pool(work: Floats, features: Floats) -> None:
     for band in range(GRID):
-        into = pooled[band * _ROW :]
-        for v in range(0, SIDE, 4):
-            a, b, c, d = (
-                pooling[band, v],
-                pooling[band, v + 1],
-                pooling[band, v + 2],
-                pooling[band, v + 3],
-            )
-            if a + b + c + d > 0:
-                rows = planes[v * _ROW :]
-                for cell in range(_ROW):
-                    into[cell] += (
-                        a * rows[cell]
-                        + b * rows[_ROW + cell]
-                        + c * rows[2 * _ROW + cell]
-                        + d * rows[3 * _ROW + cell]
-                    )
-    total = np.float32(1e-9)
+        first = np.int64(_FIRST_TAPS[band])
+        for cell in range(_ROW):
+            total = _ZERO
+            for tap in range(_TAPS):
+                total += (
+                    _POOLING[band, first + tap] * work[_PLANES_AT + (first + tap) * _ROW + cell]
+                )
+            work[_POOLED_AT + band * _ROW + cell] = total
     for plane in range(GRID * DIRECTIONS):
         # Spelt out for the six columns: a loop over them takes ten times as long.
         a = b = c = d = e = f = _ZERO
         for u in range(SIDE):
-            value = pooled[plane * SIDE + u]
-            a, b, c = (
-                a + pooling[0, u] * value,
-                b + pooling[1, u] * value,
-                c + pooling[2, u] * value,
-            )
-            d, e, f = (
-                d + pooling[3, u] * value,
-                e + pooling[4, u] * value,
-                f + pooling[5, u] * value,
-            )
+            value = work[_POOLED_AT + plane * SIDE + u]
+            a, b = a + _POOLING[0, u] * value, b + _POOLING[1, u] * value
+            c, d = c + _POOLING[2, u] * value, d + _POOLING[3, u] * value
+            e, f = e + _POOLING[4, u] * value, f + _POOLING[5, u] * value
         out = features[plane * GRID :]
         out[0], out[1], out[2], out[3], out[4], out[5] = a, b, c, d, e, f
-        total += a + b + c + d + e + f
+    total = np.float32(1e-9)
+    for cell in range(FEATURES):
+        total += features[cell]
     for cell in range(FEATURES):
         features[cell] = math.sqrt(features[cell] / total)

@@ -14,5 +14,12 @@ def kernel(function: Function) -> Function:
     Kernels fill arrays that their callers allocate and use no array expressions: either would
     multiply the time that the first run after installing spends compiling.
     """
-    compile_loops = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+    compile_loops = numba.njit(
+        cache=True,
+        nogil=True,
+        fastmath=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )
     return cast(Function, compile_loops(function))
