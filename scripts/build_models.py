@@ -42,7 +42,7 @@ DATA_SETS = {
     "semeion": ("UCI Semeion", 1, 0),
 }
 EFFORTS = {
-    "combined": Effort(400_000, (600, 3000, 60_000), 12_000),
+    "combined": Effort(400_000, (600, 3000, 60_000), 12_000, 12_000),
     "svd": Effort(40_000, (600, 4000), 3000),
     "lsq": Effort(40_000, (600, 4000), 3000),
 }

@@ -1,5 +1,6 @@
-"""Names for the kinds of array that the reader passes around."""
+"""The kinds of array that the reader passes around."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,3 +12,18 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+
+BLOCK = 16
+"""Floats in a cache line, and in the widest vector."""
+
+
+def whole_blocks(size: int) -> int:
+    return size + -size % BLOCK
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """They start on a cache line: a vector that straddles two takes twice as long to load."""
+    size = math.prod(shape)
+    room = np.zeros(size + BLOCK, np.float32)
+    start = -room.ctypes.data // room.itemsize % BLOCK
+    return room[start : start + size].reshape(shape)

@@ -7,6 +7,7 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Grey, Indices, Ints
 from postsort.shared.reading.ink import grey, rectangle, runs
+from postsort.shared.reading.kernels import kernel
 
 
 class _Boxes(NamedTuple):
@@ -18,13 +19,18 @@ class _Boxes(NamedTuple):
     """1 for each column at a wall."""
 
 
-def level_runs(mask: Grey, height: int) -> Grey:
+class LevelRuns(NamedTuple):
+    mask: Grey
+    filled: Ints
+    """How much of each row they fill."""
+    longest: int
+
+
+def level_runs(mask: Grey, height: int) -> LevelRuns:
     """The level strokes that are long enough to be part of a box or a line."""
-    return runs(grey(cv2.dilate(mask, rectangle(1, _play(height)))), rectangle(0.35 * height, 1))
-
-
-def row_sums(mask: Grey) -> Ints:
-    return np.asarray(cv2.reduce(mask, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S), np.int32)[:, 0]
+    spread = grey(cv2.dilate(mask, rectangle(1, _play(height))))
+    kept, filled = np.zeros_like(spread), np.zeros(len(spread), np.int32)
+    return LevelRuns(kept, filled, _keep_runs(spread, int(0.35 * height) | 1, kept, filled))
 
 
 def edge_rows(filled: Ints, width: int, height: int) -> Indices:
@@ -61,8 +67,7 @@ def _play(height: int) -> int:
 
 
 def _find_boxes(strokes: Grey, width: int, height: int) -> _Boxes | None:
-    play, level = _play(height), level_runs(strokes, height)
-    filled = row_sums(level)
+    play, (level, filled, _) = _play(height), level_runs(strokes, height)
     edges = edge_rows(filled, width, height)
     if not edges.size:
         return None
@@ -94,3 +99,24 @@ def _is_square(frame: Grey, side: int, play: int) -> bool:
     """Whether ink reaches the top left corner of the ink that is near it."""
     ys, xs = np.nonzero(frame[: play + side // 3, : play + side // 3])
     return bool(ys.size and (ys + xs).min() - ys.min() - xs.min() <= 1 + side / 30)
+
+
+@kernel
+def _keep_runs(mask: Grey, shortest: int, kept: Grey, filled: Ints) -> int:
+    """A run that is long enough covers one of every `shortest` columns, so only those are tried."""
+    longest, width = 0, mask.shape[1]
+    for y in range(mask.shape[0]):
+        row, end = mask[y], 0
+        for x in range(shortest - 1, width, shortest):
+            if x >= end and row[x]:
+                start = end = x
+                while start > 0 and row[start - 1]:
+                    start -= 1
+                while end < width and row[end]:
+                    end += 1
+                if end - start >= shortest:
+                    longest = max(longest, end - start)
+                    filled[y] += end - start
+                    for column in range(start, end):
+                        kept[y, column] = 1
+    return longest

@@ -1,10 +1,12 @@
 """The classifiers. Each gives every glyph a cost for each class: its squared residual."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.arrays import Floats, aligned_zeros, whole_blocks
 
 _HOPELESS = -1.0
 """A glyph that scores below this as every digit is not asked which digit it is."""
@@ -60,7 +62,8 @@ class Quadratic:
     p' F_k p + w_k' [z, residuals].
     """
 
-    first: Subspaces | Linear
+    first: Subspaces | Linear | None
+    """None in a screen, which must be quick."""
     mean: Floats
     """(features + classes,): the centre of [z, residuals]."""
     projection: Floats
@@ -70,25 +73,43 @@ class Quadratic:
     weights: Floats
     """(outputs, features + classes)"""
 
-    def inputs(self, features: Floats, context: Floats | None = None) -> tuple[Floats, Floats]:
-        """The centred [z, residuals] and p, for each glyph."""
-        linear = np.concatenate([features, np.sqrt(self.first.costs(features))], axis=1)
-        linear -= self.mean
-        terms = np.ones((len(features), self.forms.shape[1]), np.float32)
-        projected = self.projection.shape[1]
-        terms[:, :projected] = linear @ self.projection
-        if context is not None:
-            terms[:, projected:-1] = context
-        return linear, terms
+    def centred(self, features: Floats) -> Floats:
+        """[z, residuals], less its mean."""
+        return with_residuals(self.first, features) - self.mean
 
-    def scores_of(self, linear: Floats, terms: Floats) -> Floats:
-        outputs, size, _ = self.forms.shape
-        halves = (terms @ self.forms.reshape(-1, size).T).reshape(-1, outputs, size)
-        scores: Floats = (halves @ terms[:, :, None])[:, :, 0] + linear @ self.weights.T
+    def terms(self, linear: Floats, context: Floats | None = None) -> Floats:
+        """p, from the centred [z, residuals]; zeros fill it up to whole blocks."""
+        projected, size = self.projection.shape[1], self.forms.shape[1]
+        terms = aligned_zeros(len(linear), whole_blocks(size))
+        np.matmul(linear, self.projection, out=terms[:, :projected])
+        if context is not None:
+            terms[:, projected : size - 1] = context
+        terms[:, size - 1] = 1
+        return terms
+
+    def scores_of(self, linear: Floats, terms: Floats, foreseen: Floats | None = None) -> Floats:
+        """`foreseen` are a screen's scores, which spare the work on outputs that it rules out."""
+        scores: Floats = linear @ self.weights.T
+        self._add_forms(terms, np.zeros_like(scores) if foreseen is None else foreseen, scores)
         return scores
 
+    @cached_property
+    def _add_forms(self) -> Callable[[Floats, Floats, Floats], None]:
+        # Late: a producer loads a model only to check it, and need not wait for Numba.
+        from postsort.shared.reading.forms import add_forms, as_tiles
+
+        return partial(add_forms, as_tiles(self.forms))
+
+    def fits(self, features: int, outputs: int, context: int = 0) -> bool:
+        """Whether its arrays have the shapes for this many inputs and outputs."""
+        size = with_residuals(self.first, np.zeros((1, features), np.float32)).shape[1]
+        terms = self.projection.shape[1] + context + 1
+        shapes = self.mean.shape, self.projection.shape[:-1], self.forms.shape, self.weights.shape
+        return shapes == ((size,), (size,), (outputs, terms, terms), (outputs, size))
+
     def scores(self, features: Floats, context: Floats | None = None) -> Floats:
-        return self.scores_of(*self.inputs(features, context))
+        linear = self.centred(features)
+        return self.scores_of(linear, self.terms(linear, context))
 
     def costs(self, features: Floats) -> Floats:
         return target_costs(self.scores(features), one_sided=True)
@@ -105,16 +126,27 @@ class GlyphClassifier:
     whether: Quadratic
     """Outputs: a whole 0, ..., a whole 9, a stray mark, upright, and numeral."""
     which: Quadratic
-    """Outputs: the ten digits."""
+    """Outputs: the ten digits. It has the same first classifier and mean."""
 
-    def scores(self, features: Floats, context: Floats) -> Floats:
+    def scores(self, features: Floats, context: Floats, foreseen: Floats | None = None) -> Floats:
         """`whether`'s outputs, with the digits ranked by both and held to `whether`'s best."""
-        scores = self.whether.scores(features, context)
+        linear = self.whether.centred(features)
+        scores = self.whether.scores_of(linear, self.whether.terms(linear, context), foreseen)
         wholeness = scores[:, :10].max(axis=1, keepdims=True)
         likely = np.flatnonzero(wholeness > _HOPELESS)
-        ranks = 0.6 * self.which.scores(features[likely]) + 0.4 * scores[likely, :10]
+        linear = linear[likely]
+        which = self.which.scores_of(
+            linear, self.which.terms(linear), None if foreseen is None else foreseen[likely]
+        )
+        ranks = 0.6 * which + 0.4 * scores[likely, :10]
         scores[likely, :10] = held_to(ranks, wholeness[likely])
         return scores
+
+
+def with_residuals(first: Subspaces | Linear | None, features: Floats) -> Floats:
+    if first is None:
+        return features
+    return np.concatenate([features, np.sqrt(first.costs(features))], axis=1)
 
 
 def held_to(scores: Floats, ceilings: Floats) -> Floats:

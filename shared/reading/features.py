@@ -7,13 +7,14 @@
 """
 
 import math
+from functools import lru_cache
+from threading import get_ident
 
 import numpy as np
 from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Grey, Ints
+from postsort.shared.reading.arrays import Floats, Grey, Ints, aligned_zeros
 from postsort.shared.reading.kernels import kernel
-
 
 SIDE = 32
 GRID = 6
@@ -24,7 +25,12 @@ MASS, CENTRE_X, CENTRE_Y, SPREAD_X, SPREAD_Y, SLANT = range(6)
 _PITCH = SIDE + 16
 """From one row of the canvas to the next: room for a blank rim, in whole cache lines."""
 _ROW = DIRECTIONS * SIDE
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+# The workspace holds the canvas, its planes of directions, those pooled down the columns, and the
+# image's rows once resampled. At fixed places in one array, the compiler knows that none overlap.
+_PLANES_AT = (SIDE + 3) * _PITCH
+_POOLED_AT = _PLANES_AT + SIDE * _ROW
+_ROWS_AT = _POOLED_AT + GRID * _ROW + 2 * SIDE
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _DIAGONAL = np.float32(math.sqrt(2))
 
 Quads = NDArray[np.uint32]
@@ -57,21 +63,26 @@ def describe_crops(inks: Grey) -> Floats:
     quads = np.empty((3, words.shape[1] * words.shape[2] + 1), np.uint32)
     firsts = np.empty(words.shape[2] + 1, np.int32)
     moments = np.empty(6, np.float32)
-    _describe_crops(words, quads, firsts, moments, _workspace(inks.shape[1]), features)
+    _describe_crops(words, quads, firsts, moments, _workspace(inks.shape[1], get_ident()), features)
     return features
 
 
-def describe_spans(ink: Grey, seams: Ints, spans: Ints) -> tuple[Floats, Floats]:
-    """Features (n, 288) and moments (n, 6) of the ink between each pair of seams in `spans`."""
-    words = _as_words(ink)
-    quads, own = np.empty((2, 3, words.size + 1), np.uint32)
-    firsts = np.empty(words.shape[1] + 1, np.int32)
-    features = np.empty((len(spans), FEATURES), np.float32)
-    moments = np.empty((len(spans), 6), np.float32)
-    _describe_spans(
-        words, seams, spans, quads, firsts, own, moments, _workspace(len(ink)), features
-    )
-    return features, moments
+class ListedInk:
+    """A line's ink, ready to have glyphs cut out of it."""
+
+    def __init__(self, ink: Grey) -> None:
+        words = _as_words(ink)
+        self._quads, self._own = np.empty((2, 3, words.size + 1), np.uint32)
+        self._firsts = np.empty(words.shape[1] + 1, np.int32)
+        _list_quads(words, self._quads, self._firsts)
+
+    def describe(self, seams: Ints, spans: Ints) -> tuple[Floats, Floats]:
+        """Features (n, 288) and moments (n, 6) of the ink between each pair of seams."""
+        features = np.empty((len(spans), FEATURES), np.float32)
+        moments = np.empty((len(spans), 6), np.float32)
+        work = _workspace(seams.shape[1], get_ident())
+        _describe_spans(self._quads, self._firsts, seams, spans, self._own, moments, work, features)
+        return features, moments
 
 
 def _as_words(inks: Grey) -> NDArray[np.uint32]:
@@ -81,15 +92,9 @@ def _as_words(inks: Grey) -> NDArray[np.uint32]:
     return np.ascontiguousarray(inks).view("<u4")
 
 
-def _workspace(height: int) -> Floats:
-    """It starts on a cache line, since a vector that straddles two takes twice as long to load."""
-    work = np.empty(_ROWS_AT + (height + 2) * SIDE + 16, np.float32)
-    return work[-work.ctypes.data % 64 // 4 :]
-
-
-_PLANES_AT = (SIDE + 3) * _PITCH
-_POOLED_AT = _PLANES_AT + SIDE * _ROW
-_ROWS_AT = _POOLED_AT + GRID * _ROW + 2 * SIDE
+@lru_cache(maxsize=16)
+def _workspace(height: int, thread: int) -> Floats:
+    return aligned_zeros(_ROWS_AT + (height + 2) * SIDE)
 
 
 @kernel
@@ -108,20 +113,18 @@ def _describe_crops(
 
 @kernel
 def _describe_spans(
-    words: NDArray[np.uint32],
-    seams: Ints,
-    spans: Ints,
     quads: Quads,
     firsts: Ints,
+    seams: Ints,
+    spans: Ints,
     own: Quads,
     moments: Floats,
     work: Floats,
     features: Floats,
 ) -> None:
-    _list_quads(words, quads, firsts)
     for glyph in range(spans.shape[0]):
         count = _cut_out(quads, firsts, seams[spans[glyph, 0]], seams[spans[glyph, 1]], own)
-        _describe(own, count, words.shape[0], moments[glyph], work, features[glyph])
+        _describe(own, count, seams.shape[1], moments[glyph], work, features[glyph])
 
 
 @kernel
@@ -174,11 +177,11 @@ def _measure(quads: Quads, count: np.int32, moments: Floats) -> None:
     for at in range(count):
         a, b, c, d = _pixels(quads[0, at])
         x, y = float(quads[1, at]), float(quads[2, at])
-        ink, lever = a + b + c + d, b + 2.0 * c + 3.0 * d
+        ink, lever = float(a + b + c + d), float(b + 2.0 * c + 3.0 * d)
         mass += ink
         sum_x += ink * x + lever
         sum_y += ink * y
-        sum_xx += (ink * x + 2 * lever) * x + b + 4.0 * c + 9.0 * d
+        sum_xx += (ink * x + 2 * lever) * x + float(b + 4.0 * c + 9.0 * d)
         sum_xy += (ink * x + lever) * y
         sum_yy += ink * y * y
     share = 1 / max(mass, 1.0)

@@ -12,7 +12,7 @@ from postsort.shared.reading.features import (
     SLANT,
     SPREAD_X,
     SPREAD_Y,
-    describe_spans,
+    ListedInk,
 )
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lines import LINE_HEIGHT, TEXT_HEIGHT, Line
@@ -29,7 +29,7 @@ class Lattice:
 
     def __init__(self, line: Line) -> None:
         self.line, self.seams = line, find_seams(line.ink)
-        paths = self.seams.paths
+        self._ink, paths = ListedInk(line.ink), self.seams.paths
         most = len(paths) * (len(paths) - 1) // 2
         spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
         starts, ends = np.empty_like(paths), np.empty_like(paths)
@@ -47,11 +47,10 @@ class Lattice:
 
     def describe(self, glyphs: Indices) -> tuple[Floats, Floats]:
         """Features, and context: the size, place and neighbours that features leave out."""
-        spans = self.spans[glyphs]
-        features, moments = describe_spans(self.line.ink, self.seams.paths, spans)
+        spans = self.spans.take(glyphs, 0)
+        features, moments = self._ink.describe(self.seams.paths, spans)
         context = np.empty((len(spans), CONTEXT_FEATURES), np.float32)
-        _set_context(spans, self.boxes[glyphs], moments, self.seams.facts, context)
-        context *= _CONTEXT_WEIGHT
+        _set_context(spans, self.boxes.take(glyphs, 0), moments, self.seams.facts, context)
         return features, context
 
 
@@ -159,3 +158,5 @@ def _set_context(spans: Ints, boxes: Ints, moments: Floats, facts: Floats, conte
             out[12 + 5 * side] = 2 * facts[seam, 1] / TEXT_HEIGHT
             out[13 + 5 * side] = math.sqrt(min(facts[seam, 2] / TEXT_HEIGHT, 0.5)) - 0.3
             out[14 + 5 * side] = 0.4 if seam == side * (facts.shape[0] - 1) else 0.0
+        for term in range(CONTEXT_FEATURES):
+            out[term] *= _CONTEXT_WEIGHT

@@ -36,8 +36,10 @@ being a numeral rather than a letter. The last two are weak alone, and are summe
 
 _LARGEST_UNPACKED = 128 << 20
 _SURE = 0.5
+_NO_HOPE = -1.2
 _HEADER = "model.json"
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
+_CLASSIFIERS = ("digits", "fields", "digit_screen", "glyph_screen")
 _NUMBERS = (
     "digit_threshold",
     "code_threshold",
@@ -71,6 +73,10 @@ class Model:
     """(classes, n), of each class's training samples."""
     singular_images: Floats
     """(classes, k, height, width): the leading singular vectors, as pictures."""
+    digit_screen: Quadratic | None = None
+    """Scores a digit above 1 where `digits` would have every score on its target or past it."""
+    glyph_screen: Quadratic | None = None
+    """Its scores stand for those of `fields` where they are all well below -1."""
 
     @property
     def method(self) -> str:
@@ -87,6 +93,27 @@ class Model:
 
     def digit_costs(self, features: Floats) -> Floats:
         """Squared residuals (n, classes) of crops of one character."""
+        if self.digit_screen is None:
+            return self._full_digit_costs(features)
+        foreseen = self.digit_screen.scores(features)
+        hard = np.flatnonzero((foreseen > 1).sum(axis=1) != 1)
+        targets = 2 * np.eye(len(self.classes), dtype=np.float32) - 1
+        costs: Floats = target_costs(targets, one_sided=True)[foreseen.argmax(axis=1)]
+        costs[hard] = self._full_digit_costs(features[hard])
+        return costs
+
+    def glyph_scores(self, features: Floats, context: Floats) -> Floats:
+        """Scores (n, FIELD_OUTPUTS) of a field's glyphs."""
+        assert self.fields
+        if self.glyph_screen is None:
+            return self.fields.scores(features, context)
+        scores = np.zeros((len(features), FIELD_OUTPUTS), np.float32)
+        scores[:, : STRAY + 1] = foreseen = self.glyph_screen.scores(features, context)
+        hopeful = np.flatnonzero(foreseen.max(axis=1) > _NO_HOPE)
+        scores[hopeful] = self.fields.scores(features[hopeful], context[hopeful], scores[hopeful])
+        return scores
+
+    def _full_digit_costs(self, features: Floats) -> Floats:
         if not (isinstance(self.digits, Quadratic) and self.fields):
             return self.digits.costs(features)
         # Where `combined` hesitates, the classifier of glyphs has a say in which digit it is.
@@ -110,8 +137,7 @@ class Model:
         header = {name: getattr(self, name) for name in ("features", "classes", *_NUMBERS)} | {
             "trained_on": self.trained_on,
             "format": FORMAT,
-            "digits": _pack(self.digits, "digits", arrays),
-            "fields": self.fields and _pack(self.fields, "fields", arrays),
+            **{name: _pack(getattr(self, name), name, arrays) for name in _CLASSIFIERS},
         }
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
@@ -128,15 +154,15 @@ class Model:
                 header = json.loads(archive.read(_HEADER))
                 if header["format"] > FORMAT:
                     raise UsageError(f"{name} was written by a newer postsort. Upgrade to use it.")
+                parts = {part: _unpack(header.get(part), part, archive) for part in _CLASSIFIERS}
+                parts |= {number: float(header[number]) for number in _NUMBERS}
                 model = cls(
                     features=str(header["features"]),
                     classes=str(header["classes"]),
-                    digits=_unpack(header["digits"], "digits", archive),
-                    fields=header["fields"] and _unpack(header["fields"], "fields", archive),
                     trained_on=tuple(map(str, header["trained_on"])),
                     singular_values=_floats(archive, "singular_values"),
                     singular_images=_floats(archive, "singular_images"),
-                    **{number: float(header[number]) for number in _NUMBERS},
+                    **parts,
                 )
             model._check()
         except DAMAGE as error:
@@ -144,18 +170,25 @@ class Model:
         return model
 
     def _check(self) -> None:
-        """Score one empty glyph, so that parts which do not fit fail now and not in a worker."""
+        """Parts that do not fit must fail here: the kernels check no bounds."""
         height, width = self.image_shape
         size = {"gradient": GRADIENT_FEATURES, "pixels": height * width}[self.features]
-        glyph = np.zeros((1, size), np.float32)
-        sound = self.digits.costs(glyph).shape == (1, len(self.classes))
-        sound &= len(self.classes) > 1 and set(self.classes) <= set(DIGITS)
+        classes = len(self.classes)
+        if isinstance(self.digits, Quadratic):
+            sound = self.digits.fits(size, classes)
+        else:
+            sound = self.digits.costs(np.zeros((1, size), np.float32)).shape == (1, classes)
+        sound &= classes > 1 and set(self.classes) <= set(DIGITS)
         sound &= all(getattr(self, name) >= 0 for name in _NUMBERS)
         sound &= (self.fields is None) == (self.features == "pixels")
         if self.fields:
-            context = np.zeros((1, CONTEXT_FEATURES), np.float32)
-            sound &= self.fields.whether.scores(glyph, context).shape == (1, FIELD_OUTPUTS)
-            sound &= self.fields.which.scores(glyph).shape == (1, len(DIGITS))
+            sound &= self.fields.whether.fits(size, FIELD_OUTPUTS, CONTEXT_FEATURES)
+            sound &= self.fields.which.fits(size, len(DIGITS))
+            sound &= np.array_equal(self.fields.which.mean, self.fields.whether.mean)
+        if self.digit_screen:
+            sound &= self.digit_screen.fits(size, classes)
+        if self.glyph_screen:
+            sound &= self.glyph_screen.fits(size, STRAY + 1, CONTEXT_FEATURES)
         if not sound:
             raise ValueError("its parts do not fit together")
 
@@ -215,8 +248,10 @@ def _kind_of(classifier: object) -> str:
     return next(name for name, kind in _KINDS.items() if type(classifier) is kind)
 
 
-def _pack(classifier: Any, prefix: str, arrays: dict[str, Floats]) -> dict[str, Any]:
+def _pack(classifier: Any, prefix: str, arrays: dict[str, Floats]) -> dict[str, Any] | None:
     """Add a classifier's arrays; return its kind and those of the classifiers within it."""
+    if classifier is None:
+        return None
     layout: dict[str, Any] = {"kind": _kind_of(classifier)}
     for field in fields(classifier):
         part, name = getattr(classifier, field.name), f"{prefix}.{field.name}"
@@ -227,7 +262,9 @@ def _pack(classifier: Any, prefix: str, arrays: dict[str, Floats]) -> dict[str, 
     return layout
 
 
-def _unpack(layout: dict[str, Any], prefix: str, archive: zipfile.ZipFile) -> Any:
+def _unpack(layout: dict[str, Any] | None, prefix: str, archive: zipfile.ZipFile) -> Any:
+    if layout is None:
+        return None
     kind = _KINDS[layout["kind"]]
     parts = [
         _unpack(layout[field.name], f"{prefix}.{field.name}", archive)

@@ -1,11 +1,12 @@
 """Read pages: crops of one character as arrays, and everything else as a field."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import cast
 
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Flags, Floats, Grey
+from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
 from postsort.shared.reading.crops import (
     LEAST_INK_HEIGHT,
     TINY,
@@ -29,7 +30,7 @@ from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
-_CROPS_AT_ONCE = 512
+_CROPS_AT_ONCE = 1024
 _FIELDS_AT_ONCE = 24
 
 
@@ -50,35 +51,44 @@ class Reader:
             pages = [frame_page(page, self.rules) for page in pages]
         if self.model.features == "pixels":
             return self._read_pixels(pages)
-        readings = dict(self._read_crops(pages)) if self._reads_digits else {}
+        readings: list[Reading | None] = [None] * len(pages)
+        for indices, crops in self._read_crops(pages) if self._reads_digits else ():
+            for index, reading in zip(indices, crops, strict=True):
+                readings[index] = reading
         unsettled = [
             index
-            for index, page in enumerate(pages)
-            if index not in readings or (readings[index].reason and max(page.shape) > TINY)
+            for index, reading in enumerate(readings)
+            if reading is None or (reading.reason and max(pages[index].shape) > TINY)
         ]
         for indices in _chunks(unsettled, _FIELDS_AT_ONCE):
             fields = self._read_fields([pages[index] for index in indices])
             for index, reading in zip(indices, fields, strict=True):
-                if index not in readings or _outranks(reading, readings[index]):
+                if (crop := readings[index]) is None or _outranks(reading, crop):
                     readings[index] = reading
-        return [readings[index] for index in range(len(pages))]
+        return cast(list[Reading], readings)
 
-    def _read_crops(self, pages: Sequence[Grey]) -> Iterator[tuple[int, Reading]]:
-        """Readings of the pages that are one character on plain paper, with their indices."""
-        found: list[int] = []
-        described: list[Floats] = []
-        dotted: list[Flags] = []
+    def _read_crops(self, pages: Sequence[Grey]) -> Iterator[tuple[list[int], list[Reading]]]:
+        """The indices and readings of the pages that are one character on plain paper."""
+        waiting: list[tuple[Indices, Floats, Flags]] = []
         for shape, alike in by_shape(pages).items():
-            if not may_be_plain_crop(shape):
-                continue
-            for indices in _chunks(alike, _CROPS_AT_ONCE):
-                crops = lift_crops(np.array([pages[index] for index in indices]))
-                found += np.array(indices)[crops.usable].tolist()
-                described.append(describe_crops(crops.inks)[crops.usable])
-                dotted.append(crops.dotted[crops.usable])
-        if found:
-            readings = self._read_digits(np.concatenate(described), np.concatenate(dotted))
-            yield from zip(found, readings, strict=True)
+            for indices in _chunks(alike, _CROPS_AT_ONCE) if may_be_plain_crop(shape) else ():
+                crops = lift_crops(np.concatenate([pages[i] for i in indices]).reshape(-1, *shape))
+                features = describe_crops(crops.inks[crops.usable])
+                waiting.append(
+                    (np.array(indices)[crops.usable], features, crops.dotted[crops.usable])
+                )
+                # Crops of many shapes are scored together, and a full chunk while it is in cache.
+                if len(indices) == _CROPS_AT_ONCE or len(waiting) == _CROPS_AT_ONCE:
+                    yield self._read_described(waiting)
+                    waiting = []
+        if waiting:
+            yield self._read_described(waiting)
+
+    def _read_described(
+        self, parts: list[tuple[Indices, Floats, Flags]]
+    ) -> tuple[list[int], list[Reading]]:
+        indices, features, dotted = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return indices.tolist(), self._read_digits(features, dotted) if len(indices) else []
 
     def _read_digits(self, features: Floats, dotted: Flags | None = None) -> list[Reading]:
         starts = range(0, len(features), _CROPS_AT_ONCE)
@@ -127,10 +137,9 @@ class Reader:
         return readings
 
     def _spell(self, writings: dict[int, Writing], look: Look) -> dict[int, Attempt]:
-        assert self.model.fields
         lines = [draw_line(writing, look) for writing in writings.values()]
         return dict(
-            zip(writings, spell_lines(self.model.fields.scores, lines, self._breadth), strict=True)
+            zip(writings, spell_lines(self.model.glyph_scores, lines, self._breadth), strict=True)
         )
 
     def _is_character(self, page: Grey, writing: Writing, attempt: Attempt) -> bool:

@@ -2,18 +2,17 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Ints
-from postsort.shared.reading.ink import rectangle
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.lines import LINE_HEIGHT, TEXT_HEIGHT
 
 _BEND = np.float32(0.14)
 """The cost of a step sideways, where crossing a pixel of ink costs 1."""
 _ANCHOR_ROWS = (LINE_HEIGHT // 2 + TEXT_HEIGHT * np.array([0, -0.3, 0.3])).astype(np.int32)
-_ROWS_OR_STRAIGHT = np.append(_ANCHOR_ROWS, -1)
+_PADDED_HEIGHT = 64
 _CLEAN = 0.35
 
 
@@ -23,7 +22,7 @@ class Seams(NamedTuple):
     paths: Ints
     """(n, LINE_HEIGHT): in each row, the first column to the right of the seam."""
     before: Floats
-    """(n, LINE_HEIGHT): the ink to the left, in each row."""
+    """(n, rows): the ink to the left, in each row; blank rows make up whole vectors."""
     facts: Floats
     """(n, 3): the ink crossed, how far below the middle, and the width of the gap."""
 
@@ -35,105 +34,143 @@ class Seams(NamedTuple):
 
 def find_seams(ink: Grey) -> Seams:
     height, width = ink.shape
-    toll = ink * np.float32(1 / 255)
-    totals = cv2.integral(ink)
-    running = np.multiply(totals[1:] - totals[:-1], 1 / 255, dtype=np.float32)
-    down, up = np.empty_like(toll), np.empty_like(toll)
-    _cheapest_paths(toll, 0, 1, down)
-    _cheapest_paths(toll, height - 1, -1, up)
-
-    # Seams run through the cheapest places of a few rows. Where digits overlap, the right cut
-    # is not cheap, so others are forced through the ink, and some go straight down.
+    toll = np.multiply(ink, np.float32(1 / 255))
+    totals = np.empty((2, height, width), np.float32)
+    turns = np.zeros(totals.shape, np.int8)
     through = np.empty((len(_ANCHOR_ROWS) + 1, width), np.float32)
-    through[:-1] = down[_ANCHOR_ROWS] + up[_ANCHOR_ROWS] - toll[_ANCHOR_ROWS]
-    through[-1] = (totals[-1, 1:] - totals[-1, :-1]) / 255 + 0.5
-    chosen = through <= cv2.erode(through, rectangle(5, 1))
-    chosen[:, 1:] &= through[:, 1:] != through[:, :-1]
-    chosen[0, ::4] = chosen[-1, 2::4] = True
-    rows, columns = chosen.nonzero()
-    order = through[rows, columns].argsort(kind="stable")
-    anchors = np.array([_ROWS_OR_STRAIGHT[rows[order]], columns[order]]).T.copy()
+    _cheapest_paths(toll, totals, turns)
+    places, prices = np.empty(through.size, np.int32), np.empty(through.size, np.float32)
+    count = _choose_anchors(toll, totals, through, places, prices)
+    anchors = places[prices[:count].argsort(kind="stable")]
 
-    paths = np.empty((len(anchors) + 2, height), np.int32)
-    paths[0], paths[1] = 0, width
-    before = np.empty(paths.shape, np.float32)
-    before[0], before[1] = 0, running[:, -1]
-    facts = np.zeros((len(paths), 3), np.float32)
-    facts[:2, 2] = TEXT_HEIGHT
-    count = _trace_distinct(toll, running, down, up, anchors, paths, before, facts)
-    order = before[:count].sum(axis=1).argsort(kind="stable")
-    return Seams(paths[order], before[order], facts[order])
+    running = np.empty((height, width + 1), np.float32)
+    paths = np.empty((count + 2, height), np.int32)
+    before = np.zeros((len(paths), _PADDED_HEIGHT), np.float32)
+    facts, masses = np.zeros((len(paths), 3), np.float32), np.empty(len(paths), np.float32)
+    _trace(turns, anchors, paths)
+    count = _keep_distinct(toll, running, paths, before, masses, facts)
+    order = masses[:count].argsort(kind="stable")
+    return Seams(paths.take(order, 0), before.take(order, 0), facts.take(order, 0))
 
 
 @kernel
-def _cheapest_paths(toll: Floats, first_row: int, step: int, totals: Floats) -> None:
-    """The cost of the cheapest path from `first_row` to each pixel."""
+def _cheapest_paths(toll: Floats, totals: Floats, turns: NDArray[np.int8]) -> None:
+    """From each pixel to the top and to the foot: the least cost, and the first step sideways."""
     height, width = toll.shape
-    for x in range(width):
-        totals[first_row, x] = toll[first_row, x]
-    for distance in range(1, height):
-        y = first_row + distance * step
-        row, last, tolls = totals[y], totals[y - step], toll[y]
-        row[0], row[width - 1] = last[0] + tolls[0], last[width - 1] + tolls[width - 1]
-        for x in range(width - 2):
-            # A diagonal step pays for the corner it cuts, or it would slip through thin strokes.
-            left = last[x] + np.float32(0.4) * tolls[x]
-            right = last[x + 2] + np.float32(0.4) * tolls[x + 2]
-            row[x + 1] = tolls[x + 1] + min(last[x + 1], min(left, right) + _BEND)
+    for way in range(2):
+        first, step = way * (height - 1), 1 - 2 * way
+        for x in range(width):
+            totals[way, first, x] = toll[first, x]
+        for distance in range(1, height):
+            y = first + distance * step
+            row, last, tolls, turn = totals[way, y], totals[way, y - step], toll[y], turns[way, y]
+            row[0], row[width - 1] = last[0] + tolls[0], last[width - 1] + tolls[width - 1]
+            for x in range(width - 2):
+                # A diagonal step pays for the corner it cuts, or it would slip through strokes.
+                left = last[x] + np.float32(0.4) * tolls[x] + _BEND
+                right = last[x + 2] + np.float32(0.4) * tolls[x + 2] + _BEND
+                row[x + 1] = tolls[x + 1] + min(last[x + 1], min(left, right))
+                turn[x + 1] = (-1 if left <= right else 1) if min(left, right) < last[x + 1] else 0
 
 
 @kernel
-def _trace_distinct(
-    toll: Floats,
-    running: Floats,
-    down: Floats,
-    up: Floats,
-    anchors: Ints,
-    paths: Ints,
-    before: Floats,
-    facts: Floats,
+def _choose_anchors(
+    toll: Floats, totals: Floats, through: Floats, places: Ints, prices: Floats
 ) -> int:
-    """Trace each anchor's seam, and keep it if it parts the ink unlike the seams kept so far."""
-    height, width = toll.shape
-    count = 2
+    """Seams run through the cheapest places of a few rows. Where digits overlap, the right cut is
+    not cheap, so others are forced through the ink, and those of the last kind go straight down.
+    """
+    straight, width = through.shape[0] - 1, through.shape[1]
+    for x in range(width):
+        through[straight, x] = 0.5
+        for kind in range(straight):
+            y = _ANCHOR_ROWS[kind]
+            through[kind, x] = totals[0, y, x] + totals[1, y, x] - toll[y, x]
+    for y in range(LINE_HEIGHT):
+        for x in range(width):
+            through[straight, x] += toll[y, x]
+    count = 0
+    for kind in range(straight + 1):
+        row = through[kind]
+        for x in range(width):
+            around = min(row[max(0, x - 2)], row[min(width - 1, x + 1)], row[min(width - 1, x + 2)])
+            cheapest = (row[x] <= around) & (x == 0 or row[x] < row[x - 1])
+            forced = (kind == 0 and x % 4 == 0) or (kind == straight and x % 4 == 2)
+            places[count], prices[count] = kind * width + x, row[x]
+            count += cheapest | forced
+    return count
+
+
+@kernel
+def _trace(turns: NDArray[np.int8], anchors: Ints, paths: Ints) -> None:
+    """Both edges of the line, then each anchor's seam."""
+    width = turns.shape[2]
+    for y in range(LINE_HEIGHT):
+        paths[0, y], paths[1, y] = 0, width
     for anchor in range(anchors.shape[0]):
-        path, row = paths[count], anchors[anchor, 0]
-        for y in range(height):
-            path[y] = anchors[anchor, 1]
-        for step in range(-1, 2 if row >= 0 else -1, 2):
-            totals, y = down if step < 0 else up, row
-            while 0 <= y + step < height:
-                x = best = path[y]
-                cheapest = totals[y + step, x]
-                for side in range(max(0, x - 1), min(width, x + 2)):
-                    cost = totals[y + step, side] + np.float32(0.4) * toll[y, side] + _BEND
-                    if cost < cheapest:
-                        cheapest, best = cost, side
-                y += step
-                path[y] = best
-        crossed = depth = 0.0
-        for y in range(height):
-            before[count, y] = running[y, path[y]]
-            crossed += toll[y, path[y]]
-            depth += toll[y, path[y]] * (y - height / 2)
+        kind, column = divmod(anchors[anchor], width)
+        path = paths[anchor + 2]
+        for y in range(LINE_HEIGHT):
+            path[y] = column
+        if kind < len(_ANCHOR_ROWS):
+            for y in range(_ANCHOR_ROWS[kind], 0, -1):
+                path[y - 1] = path[y] + turns[0, y, np.uint32(path[y])]
+            for y in range(_ANCHOR_ROWS[kind], LINE_HEIGHT - 1):
+                path[y + 1] = path[y] + turns[1, y, np.uint32(path[y])]
+
+
+@kernel
+def _keep_distinct(
+    toll: Floats, running: Floats, paths: Ints, before: Floats, masses: Floats, facts: Floats
+) -> int:
+    """Move to the front each seam that parts the ink unlike the seams kept so far."""
+    width = toll.shape[1]
+    for y in range(LINE_HEIGHT):
+        running[y, 0] = 0
+    for x in range(width):
+        for y in range(LINE_HEIGHT):
+            running[y, x + 1] = running[y, x] + toll[y, x]
+    count = 0
+    for seam in range(paths.shape[0]):
+        crossed = depth = mass = np.float32(0)
+        for y in range(LINE_HEIGHT):
+            x = paths[count, y] = paths[seam, y]
+            before[count, y] = running[y, np.uint32(x)]
+            mass += before[count, y]
+            if seam >= 2:
+                crossed += toll[y, np.uint32(x)]
+                depth += toll[y, np.uint32(x)] * np.float32(y - LINE_HEIGHT / 2)
         least_change = 4.0 if crossed < _CLEAN else 11.0 + 0.5 * crossed
         distinct = True
-        for other in range(count):
-            change = np.float32(0)
-            for y in range(height):
-                change += abs(before[count, y] - before[other, y])
-            if change <= least_change:
-                distinct = False
+        for other in range(count if seam >= 2 else 0):
+            if abs(mass - masses[other]) <= least_change:
+                change = np.float32(0)
+                for y in range(_PADDED_HEIGHT):
+                    change += abs(before[count, y] - before[other, y])
+                if change <= least_change:
+                    distinct = False
+                    break
         if distinct:
-            gap = TEXT_HEIGHT if crossed < 1 else 0
-            for y in range(height):
-                left = right = 0
-                while left < gap and left < path[y] and toll[y, path[y] - left - 1] < 0.3:
-                    left += 1
-                while right < gap and path[y] + right < width and toll[y, path[y] + right] < 0.3:
-                    right += 1
-                if left < path[y] and path[y] + right < width:
-                    gap = min(gap, left + right)
+            gap = TEXT_HEIGHT if seam < 2 else _gap(toll, paths[count]) if crossed < 1 else 0
             facts[count, 0], facts[count, 1], facts[count, 2] = crossed, depth / (crossed + 1), gap
+            masses[count] = mass
             count += 1
     return count
+
+
+@kernel
+def _gap(toll: Floats, path: Ints) -> int:
+    """The least paper between the ink on the two sides of a seam."""
+    gap, width = TEXT_HEIGHT, toll.shape[1]
+    for distance in range(LINE_HEIGHT):
+        # From the middle, where the gap is soon found narrow and the rest need not look far.
+        y = (distance + LINE_HEIGHT // 2) % LINE_HEIGHT
+        row, x = toll[y], path[y]
+        left = right = 0
+        while left < gap and left < x and row[np.uint32(x - left - 1)] < 0.3:
+            left += 1
+        while left + right < gap and x + right < width and row[np.uint32(x + right)] < 0.3:
+            right += 1
+        if left < x and x + right < width:
+            gap = min(gap, left + right)
+    return gap

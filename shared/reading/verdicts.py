@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -34,6 +36,8 @@ _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
 """In text heights: ink as tall as this is never passed over."""
 _TURNED = str.maketrans("69", "96", "23457")
+_new_reading = partial(tuple.__new__, Reading)
+"""Reading._make, without a Python call for each digit."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Judge:
         margin = residuals[rows, second] - residual
         names = np.array(list(self.model.classes))
         columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
-        readings = list(map(Reading, *columns))
+        readings = list(map(_new_reading, zip(*columns, *[repeat(None)] * 3, strict=False)))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if dotted is not None:

@@ -27,6 +27,7 @@ from postsort.shared.training.composing import Characters
 from postsort.shared.training.digits import RIDGE, digit_examples, digit_inks, fit_digits
 from postsort.shared.training.paper import rescan
 from postsort.shared.training.samples import Samples
+from postsort.shared.training.screening import screen_digits, screen_glyphs
 from postsort.shared.training.solving import class_targets, fit_quadratic
 from postsort.shared.training.trained import Alphabet, Trained
 
@@ -36,6 +37,7 @@ _VIEWS, _MOST_VIEWS = 8, 9000
 """How many times each field is distorted and studied, and how many times all of them."""
 _REDRAWN, _MOST_REDRAWN = 8, 60_000
 _REPLAYED_FIELDS = 1500
+_SCREENING_FIELDS = 2000
 
 
 class _Material(NamedTuple):
@@ -101,7 +103,8 @@ def _adapt_digits(model: Model, old: Alphabet, samples: Samples, weights: list[f
         start = model.digits
         if isinstance(start, Quadratic):
             targets = class_targets(numbers, len(DIGITS))
-            return replace(model, digits=fit_quadratic(start, features, None, targets, RIDGE))
+            digits = fit_quadratic(start, features, None, targets, RIDGE)
+            return screen_digits(replace(model, digits=digits), features)
         rank = start.bases.shape[1] if isinstance(start, Subspaces) else 0
         return replace(model, digits=fit_digits(model.method, features, numbers, rank, plain=False))
 
@@ -141,13 +144,16 @@ def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[fl
         materials.append(_Material(lessons, *_lone_digits(alphabet, drawn, rng)))
 
     def fit(chosen: list[int]) -> Model:
-        return replace(model, fields=_fit(start, [replayed, *(materials[i] for i in chosen)]))
+        fields = _fit(start, [replayed, *(materials[i] for i in chosen)])
+        return replace(model, fields=fields, glyph_screen=None)
 
     readings = _read_unseen(fit, folds, samples)
     threshold, notes = calibrate(
         readings, samples.labels, model.code_target, "codes", weights, model.code_threshold
     )
     final = replace(fit(list(range(_FOLDS))), code_threshold=threshold)
+    makers = cycle([_views_of(samples), practice_fields(old)])
+    final = screen_glyphs(final, lambda rng: next(makers)(rng), min(views, _SCREENING_FIELDS))
     return Trained(final, _remember(old, *learnt), notes)
 
 

@@ -41,7 +41,7 @@ class Lessons(NamedTuple):
 
 def score_by_shape(digits: Classifier, classes: str, features: Floats) -> Scorer:
     """A rule of thumb, until there is a field classifier: shapes count, and small marks stray."""
-    costs = np.sort(digits.costs(features[:2000]), axis=1)
+    costs = np.sort(digits.costs(features[:: max(1, len(features) // 2000)]), axis=1)
     own, other = np.median(costs[:, 0]), np.median(costs[:, 1])
 
     def score(features: Floats, context: Floats) -> Floats:

@@ -84,12 +84,11 @@ def fit_codes(
     first, (few, many) = (
         (digits.first, _COMPONENTS) if isinstance(digits, Quadratic) else (digits, (0, 0))
     )
-    spread = features[:: max(1, len(features) // 20_000)]
     fitted = blank = GlyphClassifier(
-        blank_quadratic(first, spread, few, CONTEXT_FEATURES, FIELD_OUTPUTS),
-        blank_quadratic(first, spread, many, 0, len(DIGITS)),
+        blank_quadratic(first, features, few, CONTEXT_FEATURES, FIELD_OUTPUTS),
+        blank_quadratic(first, features, many, 0, len(DIGITS)),
     )
-    make, scorer = practice_fields(alphabet), score_by_shape(digits, classes, spread)
+    make, scorer = practice_fields(alphabet), score_by_shape(digits, classes, features)
     lessons: list[Lessons] = []
     for number, fields in enumerate(rounds):
         if number == 1:

@@ -14,7 +14,7 @@ from postsort.shared.reading.crops import plain_pixels
 from postsort.shared.reading.model import Model
 from postsort.shared.training.aligning import cut_out_digits
 from postsort.shared.training.calibration import calibrate_codes, calibrate_digits
-from postsort.shared.training.codes import fit_codes
+from postsort.shared.training.codes import fit_codes, practice_fields
 from postsort.shared.training.composing import Characters
 from postsort.shared.training.digits import (
     describe_inks,
@@ -24,6 +24,7 @@ from postsort.shared.training.digits import (
 )
 from postsort.shared.training.pictures import picture, singular_images, singular_values
 from postsort.shared.training.samples import Samples
+from postsort.shared.training.screening import screen_digits, screen_glyphs
 from postsort.shared.training.trained import Alphabet, Trained
 
 DIGIT_TARGET, CODE_TARGET = 0.001, 0.005
@@ -39,6 +40,7 @@ class Effort(NamedTuple):
     characters: int = 12_000
     fields: tuple[int, ...] = (300, 1500)
     calibration_fields: int = 600
+    screening_fields: int = 500
 
 
 def train(
@@ -104,7 +106,9 @@ def train(
     examples = digit_examples(alphabet, classes, effort.characters, np.random.default_rng(0))
     digits = fit_digits(method, *examples, rank, plain=False)
     fields = fit_codes(digits, classes, examples, alphabet, effort.fields)
-    model, notes = calibrate_digits(new_model(digits=digits, fields=fields), rows[held], checks)
+    model = screen_digits(new_model(digits=digits, fields=fields), examples[0])
+    model = screen_glyphs(model, practice_fields(alphabet), effort.screening_fields)
+    model, notes = calibrate_digits(model, rows[held], checks)
     unseen = everyone.take(np.repeat(np.arange(len(held)), held * in_fields))
     model, more = calibrate_codes(model, unseen, effort.calibration_fields)
     return Trained(model, alphabet, notes + more)
@@ -166,7 +170,8 @@ def _effort_for(samples: int) -> Effort:
     full, share = Effort(), min(1.0, max(0.15, samples / 10_000))
     fields = tuple(round(count * share) for count in full.fields)
     calibration_fields = max(300, round(full.calibration_fields * share))
-    return Effort(round(full.characters * share), fields, calibration_fields)
+    screening_fields = full.screening_fields if share == 1 else 0
+    return Effort(round(full.characters * share), fields, calibration_fields, screening_fields)
 
 
 def _typefaces(

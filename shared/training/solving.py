@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Ints
-from postsort.shared.reading.classifiers import Linear, Quadratic, Subspaces
+from postsort.shared.reading.arrays import Floats, Ints, aligned_zeros
+from postsort.shared.reading.classifiers import Linear, Quadratic, Subspaces, with_residuals
 from postsort.shared.reading.kernels import kernel
 
 Targets = NDArray[np.int8]
@@ -16,6 +16,7 @@ Targets = NDArray[np.int8]
 
 _CHUNK = 4096
 _ROUNDS = 3
+_ENOUGH_FOR_COMPONENTS = 20_000
 
 
 def class_targets(labels: Ints, classes: int) -> Targets:
@@ -42,15 +43,15 @@ def fit_linear(features: Floats, targets: Targets, ridge: float) -> Linear:
 
 
 def blank_quadratic(
-    first: Subspaces | Linear, features: Floats, components: int, context: int, outputs: int
+    first: Subspaces | Linear | None, features: Floats, components: int, context: int, outputs: int
 ) -> Quadratic:
     """An unfitted classifier on the leading principal components of `features`.
 
     With no components, the first classifier's residuals are multiplied instead.
     """
-    residuals = np.sqrt(first.costs(features))
-    mean = np.concatenate([features.mean(axis=0), residuals.mean(axis=0)])
-    size, classes = features.shape[1], residuals.shape[1]
+    features = features[:: max(1, len(features) // _ENOUGH_FOR_COMPONENTS)]
+    linear, size = with_residuals(first, features), features.shape[1]
+    mean, residuals, classes = linear.mean(axis=0), linear[:, size:], linear.shape[1] - size
     projection = np.zeros((size + classes, components or classes), np.float32)
     if components:
         values, vectors = singular_vectors(features - mean[:size])
@@ -77,10 +78,11 @@ def fit_quadratic(
     fitted = replace(start, forms=start.forms.copy(), weights=start.weights.copy())
     chunks = [slice(first, first + _CHUNK) for first in range(0, len(features), _CHUNK)]
     linear = np.empty((len(features), len(start.mean)), np.float32)
-    terms = np.empty((len(features), start.forms.shape[1]), np.float32)
+    terms = aligned_zeros(len(features), start.terms(linear[:0]).shape[1])
     for rows in chunks:
         setting = None if context is None else context[rows]
-        linear[rows], terms[rows] = start.inputs(features[rows], setting)
+        linear[rows] = start.centred(features[rows])
+        terms[rows] = start.terms(linear[rows], setting)
     norms = np.einsum("nt,nt->n", terms, terms) ** 2 + np.einsum("nf,nf->n", linear, linear)
     pulls = np.zeros(targets.T.shape, np.float32)
     signs = np.ascontiguousarray(targets.T)
@@ -93,10 +95,12 @@ def fit_quadratic(
             _sweep(linear, terms, norms, signs[output], order, ridge, form, weights, pull)
 
     outputs = range(len(signs))
+    linear_chunks, term_chunks = [linear[r] for r in chunks], [terms[r] for r in chunks]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(lambda k: improve(k, np.flatnonzero(signs[k]), 1), outputs))
         for _ in range(_ROUNDS):
-            scores = np.concatenate([fitted.scores_of(linear[r], terms[r]) for r in chunks])
+            score = replace(fitted).scores_of  # Anew, as a classifier keeps a copy of its forms.
+            scores = np.concatenate(list(threads.map(score, linear_chunks, term_chunks)))
             near = (scores.T * signs < 1.1) & (signs != 0) | (pulls > 0)
             list(threads.map(improve, outputs, map(np.flatnonzero, near), [3] * len(signs)))
     return fitted
@@ -122,7 +126,7 @@ def _sweep(
     weights: Floats,
     pulls: Floats,
 ) -> None:
-    size = terms.shape[1]
+    size = form.shape[0]
     for row in order:
         score = np.float32(0)
         for i in range(size):

@@ -52,7 +52,8 @@ def test_the_quadratic_fit_is_ridge_least_squares_on_the_samples_short_of_their_
     blank = blank_quadratic(Linear(np.ones((5, 2), np.float32)), features, 4, 0, 2)
     scores = fit_quadratic(blank, features, None, targets, ridge=20).scores(features)[:, 0]
 
-    linear, terms = blank.inputs(features)
+    linear = blank.centred(features)
+    terms = blank.terms(linear)
     design = np.c_[np.einsum("ni,nj->nij", terms, terms).reshape(300, -1), linear]
     short = scores * targets[:, 0] < 1
     gram = design[short].T @ design[short] + 20 * np.eye(design.shape[1])
