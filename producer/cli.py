@@ -1,7 +1,6 @@
 """The `postsort` command: finds its subcommands, and turns every ending into an exit status."""
 
 import gc
-import os
 import signal
 import sys
 from importlib import import_module
@@ -11,11 +10,10 @@ from typing import Any
 
 import click
 
+from postsort.shared.cores import spare_the_cores
 from postsort.shared.errors import PostsortError
 
 INTERRUPTED = 130
-RARE_COLLECTIONS = 100_000
-"""Imports and batches make many objects and few cycles, so the collector has little to find."""
 
 _COMMANDS = Path(__file__).with_name("commands")
 
@@ -74,12 +72,7 @@ def main() -> None:
     # A shell starts background jobs with SIGINT ignored; both signals must always stop us cleanly.
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
-    if sys.argv[1:2] not in (["train"], ["evaluate"]):
-        # Sorting runs one process a core, and threads on top of that slow it several times over.
-        for library in ("OPENBLAS", "OMP", "MKL", "NUMBA"):
-            os.environ[f"{library}_NUM_THREADS"] = "1"
-        os.environ["OPENCV_FOR_THREADS_NUM"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-    gc.set_threshold(RARE_COLLECTIONS)
+    spare_the_cores(threads=sys.argv[1:2] in (["train"], ["evaluate"]))
     try:
         postsort()
     finally:

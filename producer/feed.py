@@ -33,7 +33,7 @@ from postsort.worker.payloads import Failure, Scan, pack
 T = TypeVar("T")
 log = logging.getLogger("postsort")
 
-BATCH_PIECES = 2500
+BATCH_PIECES = 4000
 BATCH_BYTES = 1 << 20
 _FEWEST_PIECES = 4
 _BATCHES_A_PROCESS = 3
@@ -144,7 +144,7 @@ class Feed:
         def wanted() -> Iterator[tuple[str, int]]:
             for batch in stranded:
                 reached.append(batch)
-                yield from self._contents(batch)
+                yield from zip(*self._contents(batch), strict=True)
 
         # One pass over all of them, since neighbours often hold pages of the same file.
         scans = self.folder.load_again(wanted())
@@ -177,7 +177,7 @@ class Feed:
         if not scans and not stamped:
             return
         payload = pack(scans) if scans else b""
-        contents = [scan[:2] for scan in scans]
+        contents = [scan[0] for scan in scans], [scan[1] for scan in scans]
 
         def record(connection: sa.Connection) -> ledger.Batch:
             control.keep_job(connection, self.job.id, self._name, self._lease)

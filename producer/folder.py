@@ -4,10 +4,11 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import Self
+
+from xxhash import xxh3_64_intdigest
 
 from postsort.producer.stamps import is_too_fresh, stamp_of
 from postsort.shared.scans.failures import ScanError
@@ -16,7 +17,7 @@ from postsort.shared.scans.limits import check_page_bytes
 from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages, split_pages
 from postsort.shared.store.recording import NO_CONTENT
 from postsort.worker.guards import TRIES, Crashed, Sandbox
-from postsort.worker.payloads import Failure, Scan, file_digest, page_digest
+from postsort.worker.payloads import Failure, Scan, page_digest
 
 # Opening a named pipe would otherwise wait for its writer.
 _OPEN = os.O_RDONLY | os.O_NONBLOCK
@@ -48,7 +49,7 @@ class Folder:
     def load(self, name: str) -> tuple[bytes, Iterable[Scan]]:
         """A file's stamp (empty if none can be trusted) and its pieces, failed ones included."""
         try:
-            if self.is_clutter(name):
+            if has_clutter_name(name) and self.is_clutter(name):
                 self.passed_over += 1
                 return b"", ()
             file = os.open(name, _OPEN, dir_fd=self._descriptor)
@@ -77,7 +78,7 @@ class Folder:
                 self.passed_over += 1
                 return b"", ()
             return b"", [_unreadable(name, 1, error)]
-        digest = file_digest(sha256(data).digest()) if data else NO_CONTENT
+        digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
         return stamp, ((name, 1, digest, data),)
 
     def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
@@ -95,7 +96,7 @@ class Folder:
         return not any(isinstance(scan[3], Failure) for scan in islice(self.load(name)[1], 1))
 
     def is_clutter(self, name: str) -> bool:
-        if not has_clutter_name(name.rpartition("/")[2]):
+        if not has_clutter_name(name):
             return False
         path = f"{self.root}/{name}"
         return not os.path.isfile(path) or is_clutter(path)  # noqa: PTH113

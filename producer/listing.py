@@ -8,7 +8,7 @@ from pathlib import Path
 from postsort.shared.names import stored_name
 from postsort.shared.scans.kinds import is_clutter_folder
 
-CHUNK = 100_000
+CHUNK = 400_000
 
 
 class Listing:

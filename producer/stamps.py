@@ -1,27 +1,31 @@
 """Tell that a file is as it was without opening it."""
 
 import os
+import struct
 import time
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
 from typing import Any
+
+from xxhash import xxh3_128_digest
 
 _BYTES = 16
 _MOST = 4_000_000
 """Older stamps are forgotten. Such a file is opened once more, and known by its digest."""
-_SECOND = 10**9
+_FINE_TICK, _COARSE_TICK = 0.02, 2.0
+_pack_facts = struct.Struct("<qddQ").pack
 
 
 def stamp_of(name: str, status: os.stat_result) -> bytes:
     """Tools preserve size and mtime, but none can preserve the ctime."""
-    facts = f"{name}\0{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-    return blake2b(facts.encode(errors="surrogatepass"), digest_size=_BYTES).digest()
+    facts = _pack_facts(status.st_size, status.st_mtime, status.st_ctime, status.st_ino)
+    return xxh3_128_digest(facts + name.encode("utf-8", "surrogatepass"))
 
 
 def is_too_fresh(status: os.stat_result) -> bool:
     """Whether the file could change again within the same tick of its file system's clock."""
-    tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-    return abs(time.time_ns() - status.st_ctime_ns) < tick
+    changed = status.st_ctime
+    age = abs(time.time() - changed)
+    return age < _COARSE_TICK and (age < _FINE_TICK or changed.is_integer())
 
 
 class Stamps:

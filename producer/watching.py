@@ -264,7 +264,7 @@ class Watch:
             kin = self._jobs(connection)
             undone = ledger.batches_in(connection, (*ledger.OPEN, ledger.CANCELLED), kin)
             busy = {
-                name for batch in undone for name, _ in ledger.contents_of(connection, batch.id)
+                name for batch in undone for name in ledger.contents_of(connection, batch.id)[0]
             }
             sources = {stored_name(name): name for name in stamps.keys() - busy}
             rows = recording.known_pieces(connection, kin, sources)

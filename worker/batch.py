@@ -3,9 +3,14 @@
 import gc
 from collections import Counter
 from functools import lru_cache
+from operator import itemgetter
+
+import cv2
+import numpy as np
 
 from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
+from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import Job, Recipe, latest_job
 from postsort.shared.store.recording import record_batch
@@ -20,9 +25,8 @@ MOST_ATTEMPTS = 20
 def prepare() -> None:
     """Load the compiled kernels once, before the processes that will share them are forked."""
     warm_up()
+    decode_small_pngs([cv2.imencode(".png", np.zeros((1, 1), np.uint8))[1].tobytes()])
     gc.freeze()
-    # A batch makes thousands of tuples and no cycles, so the collector has little to find.
-    gc.set_threshold(100_000)
 
 
 def sort_batch(
@@ -46,7 +50,7 @@ def sort_batch(
             result = sorter.sort_carefully(scans)
 
     if patiently(lambda: record_batch(database, job, batch_id, result.rows, result.held), patience):
-        return Counter(row[3] for row in result.rows)
+        return Counter(map(itemgetter(3), result.rows))
     return Counter()
 
 

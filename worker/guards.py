@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
@@ -19,7 +18,6 @@ Result = TypeVar("Result")
 TRIES = 3
 """A process may be killed through no fault of its file, so a file must end this many to fail."""
 _HUNG = "hung"
-_SLACK_SECONDS = 0.05
 
 
 @contextmanager
@@ -29,14 +27,9 @@ def hang_timer() -> Iterator[Callable[[], object]]:
     The kernel does it, since a hang in C code never comes back to Python.
     """
     seconds = settings.HANG_SECONDS.number()
-    wound_until = 0.0
 
     def wind() -> None:
-        # The system call takes a quarter as long as decoding a small image, so it is spaced out.
-        nonlocal wound_until
-        if (now := time.monotonic()) > wound_until:
-            signal.setitimer(signal.ITIMER_REAL, seconds + _SLACK_SECONDS)
-            wound_until = now + _SLACK_SECONDS
+        signal.setitimer(signal.ITIMER_REAL, seconds)
 
     wind()
     try:

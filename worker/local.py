@@ -13,6 +13,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+from postsort.shared.cores import spare_the_cores
 from postsort.shared.errors import PostsortError
 
 
@@ -27,6 +28,7 @@ def main() -> None:
     forking = threading.Lock()
     threading.Thread(target=_end_with_producer, args=(children, forking), daemon=True).start()
 
+    spare_the_cores(threads=False)
     from postsort.worker.batch import prepare
 
     prepare()

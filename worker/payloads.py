@@ -1,7 +1,9 @@
-"""A batch as one run of bytes: a JSON header, then the images end to end."""
+"""A batch as one run of bytes: names and failures as JSON, three columns of numbers, and images."""
 
 import json
+import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -36,23 +38,26 @@ def page_digest(full_hash: bytes) -> int:
 
 
 def pack(scans: Sequence[Scan]) -> bytes:
-    names, pages, digests, images = zip(*scans, strict=True)
-    sizes = [len(image) if type(image) is bytes else image for image in images]
-    header = json.dumps([names, pages, digests, sizes], separators=(",", ":")).encode()
-    return b"".join([_MAGIC, header, b"\n", *(image for image in images if type(image) is bytes)])
+    names, pages, digests, contents = zip(*scans, strict=True)
+    images = [image if type(image) is bytes else b"" for image in contents]
+    failures = [(at, *why) for at, why in enumerate(contents) if type(why) is not bytes]
+    header = json.dumps([names, failures]).encode()
+    numbers = struct.pack(f"<{3 * len(names)}q", *pages, *digests, *map(len, images))
+    return b"".join([_MAGIC, header, b"\n", numbers, *images])
 
 
 def unpack(payload: bytes) -> list[Scan]:
-    try:
+    with suppress(LookupError, TypeError, ValueError, struct.error):
         start = payload.index(b"\n", len(_MAGIC)) + 1
-        names, pages, digests, sizes = json.loads(payload[len(_MAGIC) : start])
-        ends = list(accumulate((size if type(size) is int else 0 for size in sizes), initial=start))
+        names, failures = json.loads(payload[len(_MAGIC) : start])
+        column = struct.Struct(f"<{len(names)}q")
+        pages, digests, sizes = (
+            column.unpack_from(payload, start + n * column.size) for n in range(3)
+        )
+        ends = list(accumulate(sizes, initial=start + 3 * column.size))
         if payload.startswith(_MAGIC) and ends[-1] == len(payload):
-            images = [
-                payload[begin:end] if type(size) is int else Failure(*size)
-                for size, (begin, end) in zip(sizes, pairwise(ends), strict=True)
-            ]
+            images: list[bytes | Failure] = [payload[begin:end] for begin, end in pairwise(ends)]
+            for at, *why in failures:
+                images[at] = Failure(*why)
             return list(zip(names, pages, digests, images, strict=True))
-    except (TypeError, ValueError):
-        pass
     raise DamagedPayload("A batch's bytes are damaged, or come from another version of postsort.")

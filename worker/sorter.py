@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 import cv2
+import numpy as np
 import sqlalchemy as sa
 
 from postsort.shared.names import stored_name
@@ -13,7 +14,8 @@ from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.framing import frame_page
 from postsort.shared.reading.model import Model
 from postsort.shared.reading.reader import Reader
-from postsort.shared.scans.decode import ScanError, decode_page, pixel_digest
+from postsort.shared.scans.decode import decode_pages, pixel_digest
+from postsort.shared.scans.png import is_bare_grey_png
 from postsort.shared.store.jobs import Recipe, load_blob
 from postsort.shared.store.recording import Held, Identity, Row
 from postsort.worker.guards import TRIES, Crashed, Sandbox, hang_timer
@@ -57,26 +59,21 @@ class Sorter:
         pages: list[Grey] = []
         pixels = 0
         with hang_timer() as still_alive:
+            files = [scan[3] for scan in scans if isinstance(scan[3], bytes)]
+            images = decode_pages(files, still_alive)
             for scan in scans:
-                image = scan[3]
-                if isinstance(image, Failure):
-                    result.fail(scan, *image)
+                page = next(images) if isinstance(scan[3], bytes) else scan[3]
+                if not isinstance(page, np.ndarray):
+                    result.fail(scan, page.reason, page.detail)
                     continue
-                try:
-                    page = decode_page(image)
-                except ScanError as error:
-                    result.fail(scan, error.reason, error.detail)
-                else:
-                    decoded.append(scan)
-                    pages.append(page)
-                    pixels += page.size
-                still_alive()
-                if pixels >= _PIXELS_AT_ONCE:
+                decoded.append(scan)
+                pages.append(page)
+                if (pixels := pixels + page.size) >= _PIXELS_AT_ONCE:
+                    still_alive()
                     self._read(decoded, pages, result)
                     decoded, pages, pixels = [], [], 0
-                    still_alive()
-            if pages:
-                self._read(decoded, pages, result)
+            still_alive()
+            self._read(decoded, pages, result)
         return result
 
     def sort_carefully(self, scans: Sequence[Scan]) -> Sorted:
@@ -104,9 +101,10 @@ class Sorter:
 
     def _read(self, scans: Sequence[Scan], pages: Sequence[Grey], result: Sorted) -> None:
         readings = self._reader.read(pages)
-        for (name, number, digest, _), page, reading in zip(scans, pages, readings, strict=True):
-            guess, detail = reading.guess, reading.detail
-            reason: str | None = reading.reason
+        for scan, page, reading in zip(scans, pages, readings, strict=True):
+            name, number, digest, file = scan
+            reason: str | None
+            guess, runner_up, residual, margin, reason, detail, doubt = reading
             source = stored_name(name)
             code = bin = None
             if reason is None and guess is not None:
@@ -118,16 +116,20 @@ class Sorter:
             status = "review" if code is None else "accepted"
             # In a hot folder, an image may be read before the last bytes of its file arrive.
             pixels = file_digest(pixel_digest(page)) if digest < 0 or self._watched else None
-            verdict = (source, number, digest, status, reason, pixels, detail, code, bin)
-            result.rows.append(verdict + reading[:4])
+            # fmt: off
+            result.rows.append((source, number, digest, status, reason, pixels, detail, code, bin,
+                                guess, runner_up, residual, margin))
+            # fmt: on
             # By the piece's identity and not by chance, so that a batch read twice is the same.
             if code is None or crc32(source.encode(), digest + number) < self._audit_below:
                 kind = "review" if code is None else "audit"
-                result.held[source, number, digest] = Held(kind, reading.doubt, self._picture(page))
+                result.held[source, number, digest] = Held(kind, doubt, self._picture(page, file))
 
-    def _picture(self, page: Grey) -> bytes:
+    def _picture(self, page: Grey, file: bytes | Failure) -> bytes:
         framed = frame_page(page, self._rules)
         if (longest := max(framed.shape)) > _LONGEST_KEPT_SIDE:
             size = [max(1, side * _LONGEST_KEPT_SIDE // longest) for side in framed.shape[::-1]]
             framed = cv2.resize(framed, size, interpolation=cv2.INTER_AREA).astype(page.dtype)
+        elif framed is page and type(file) is bytes and is_bare_grey_png(file):
+            return file
         return cv2.imencode(".png", framed)[1].tobytes()

@@ -1,6 +1,6 @@
 """One page's bytes in, a faithful grey page out. The reader takes ink of either polarity."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -14,8 +14,11 @@ from postsort.shared.scans.limits import MAX_PAGE_BYTES, check_page_bytes
 from postsort.shared.scans.pages import may_hold_many_pages, split_pages
 from postsort.shared.scans.payloads import digest_of
 from postsort.shared.scans.pillow_formats import decode_with_pillow, name_other_format
+from postsort.shared.scans.small_pngs import decode_small_pngs
 
-__all__ = ["ScanError", "decode_file", "decode_page", "pixel_digest"]
+__all__ = ["ScanError", "decode_file", "decode_page", "decode_pages", "pixel_digest"]
+
+_FILES_AT_ONCE = 256
 
 # A file's faults go in its row, not on standard error.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -48,6 +51,24 @@ def decode_page(data: bytes) -> Grey:
             raise _out_of_memory() from None
         raise ScanError("undecodable", f"the image is damaged: {error.err}") from None
     raise _not_supported(data, format_name)
+
+
+def decode_pages(
+    files: Sequence[bytes], before_work: Callable[[], object]
+) -> Iterator[Grey | ScanError]:
+    """What `decode_page` gives or raises for each. Large ones are decoded as they are asked for."""
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        some = files[start : start + _FILES_AT_ONCE]
+        before_work()
+        for data, page in zip(some, decode_small_pngs(some), strict=True):
+            if page is not None:
+                yield page
+                continue
+            before_work()
+            try:
+                yield decode_page(data)
+            except ScanError as error:
+                yield error
 
 
 def decode_file(path: Path) -> Iterator[Grey]:

@@ -13,6 +13,8 @@ _CLUTTER_ENDINGS = (
     *(".md5", ".sha1", ".sha256", ".sfv", ".done", ".ok", ".py", ".sh", ".bat", ".ps1", ".npz"),
     *(":zone.identifier", "readme", "license", "licence", "md5sums", "sha256sums", "icon\r"),
 )
+_CLUTTER_TAILS = {ending[-3:] for ending in _CLUTTER_ENDINGS}
+"""One look-up here spares a scan's name the comparison with every ending."""
 _CLUTTER_BEGINNINGS = (".", "~$")
 _CLUTTER_FOLDERS = re.compile(
     r"__macosx|@eadir|\$recycle\.bin|#recycle|system volume information|lost\+found|__pycache__"
@@ -25,14 +27,18 @@ _TEMPORARY = re.compile(
 )
 
 
-def has_clutter_name(name: str) -> bool:
+def has_clutter_name(path: str) -> bool:
     """Whether a file's name is one that systems and people leave beside their scans."""
-    return name.lower().endswith(_CLUTTER_ENDINGS) or name.startswith(_CLUTTER_BEGINNINGS)
+    name = path.rpartition("/")[2]
+    lower = name.lower()
+    if lower[-3:] in _CLUTTER_TAILS and lower.endswith(_CLUTTER_ENDINGS):
+        return True
+    return name.startswith(_CLUTTER_BEGINNINGS)
 
 
 def is_clutter(path: str | Path) -> bool:
     """Whether to pass over a file. Only one with such a name is opened: an image is never."""
-    if not has_clutter_name(str(path).rpartition("/")[2]):
+    if not has_clutter_name(str(path)):
         return False
     try:
         with Path(path).open("rb") as file:

@@ -5,9 +5,9 @@ picture, and only once they are known to be whole.
 """
 
 import struct
-from zlib import crc32
 
 import cv2
+import deflate
 import numpy as np
 
 from postsort.shared.reading.arrays import Grey
@@ -18,49 +18,81 @@ from postsort.shared.scans.tones import grey_of_bgr
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
-_PICTURE_CHUNKS = frozenset({b"IHDR", b"PLTE", b"tRNS", b"IDAT"})
+Notes = dict[bytes, bytes]
+"""The contents of the chunks that are no part of the picture, by name."""
+
+_HEAD = SIGNATURE + b"\0\0\0\rIHDR"
+HEAD_END = len(_HEAD) + 17
 _END = b"\0\0\0\0IEND\xaeB`\x82"
-_chunk_head = struct.Struct(">I4s").unpack_from
+_IDAT_CHECKSUM = deflate.crc32(b"IDAT")
+_checksum_and_next_chunk = struct.Struct(">II4s").unpack_from
 _two_numbers = struct.Struct(">II").unpack_from
+_FORM = struct.Struct(">IIBBBBB")
 
 
 def decode_png(data: bytes) -> Grey:
-    picture, notes = _sort_chunks(data)
-    check_pixels(*_two_numbers(picture, 16))
+    head, stream, notes = sort_chunks(data)
+    read_head(head)
+    picture = b"".join([head, _chunk(b"IDAT", stream), _END])
     samples = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise damaged("PNG", "its pixels do not decode")
-    page = grey_of_bgr(samples)
-    return _apply_notes(page, notes) if notes else page
+    return apply_notes(grey_of_bgr(samples), notes)
 
 
-def _sort_chunks(data: bytes) -> tuple[bytes, dict[bytes, bytes]]:
-    """A PNG of the picture's chunks alone, and the other chunks' contents by name."""
-    picture, notes = [SIGNATURE], {}
-    start = len(SIGNATURE)
+def is_bare_grey_png(data: bytes) -> bool:
+    """Whether a file that decodes holds 8-bit grey pixels and nothing else."""
+    if not (data.startswith(SIGNATURE) and data.endswith(_END)):
+        return False
+    head, _, notes = sort_chunks(data)
+    return not notes and len(head) == HEAD_END and read_head(head)[2:4] == (8, 0)
+
+
+def sort_chunks(data: bytes) -> tuple[bytes, bytes, Notes]:
+    """The file's start with its palette, its compressed pixels, and its notes."""
+    head, parts, notes = data[:HEAD_END], [], {}
+    end = HEAD_END - 4
     try:
-        while True:
-            length, name = _chunk_head(data, start)
-            if name == b"IEND":
-                break
-            end = start + length + 12
-            if name in _PICTURE_CHUNKS:
-                chunk = data[start:end]
-                if crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
-                    raise cut_short("PNG") if end > len(data) else damaged("PNG", "bad checksum")
-                picture.append(chunk)
+        _, length, name = _checksum_and_next_chunk(data, end)
+        while name != b"IEND":
+            this, start = name, end + 12
+            end = start + length
+            content = data[start:end]
+            checksum, length, name = _checksum_and_next_chunk(data, end)
+            if this == b"IDAT":
+                parts.append(content)
+                if deflate.crc32(content, _IDAT_CHECKSUM) != checksum:
+                    raise damaged("PNG", "bad checksum")
+            elif this in (b"PLTE", b"tRNS"):
+                head += (chunk := data[start - 8 : end + 4])
+                if chunk != _chunk(this, content):
+                    raise damaged("PNG", "bad checksum")
             else:
-                notes[name] = data[start + 8 : end - 4]
-            start = end
+                notes[this] = content
     except struct.error:
         raise cut_short("PNG") from None
-    if len(picture) < 3 or not picture[1].startswith(b"\0\0\0\rIHDR"):
-        raise damaged("PNG", "it has no header or no pixels")
-    picture.append(_END)
-    return b"".join(picture), notes
+    if not parts:
+        raise damaged("PNG", "it has no pixels")
+    return head, b"".join(parts), notes
 
 
-def _apply_notes(page: Grey, notes: dict[bytes, bytes]) -> Grey:
+def read_head(head: bytes) -> tuple[int, ...]:
+    """Width, height, depth, colour type, and the methods of compression, filter and interlace."""
+    if not head.startswith(_HEAD):
+        raise damaged("PNG", "it has no header")
+    if head[len(SIGNATURE) : HEAD_END] != _chunk(b"IHDR", head[len(_HEAD) : HEAD_END - 4]):
+        raise damaged("PNG", "bad checksum")
+    form = _FORM.unpack_from(head, len(_HEAD))
+    check_pixels(*form[:2])
+    return form
+
+
+def _chunk(name: bytes, content: bytes) -> bytes:
+    checksum: int = deflate.crc32(content, deflate.crc32(name))
+    return b"".join([len(content).to_bytes(4), name, content, checksum.to_bytes(4)])
+
+
+def apply_notes(page: Grey, notes: Notes) -> Grey:
     if int.from_bytes(notes.get(b"acTL", b"")[:4]) > 1:
         raise animated("PNG")
     if len(resolution := notes.get(b"pHYs", b"")) >= 8:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import chain, groupby
+from itertools import groupby
+from math import nan
 from typing import Any
 
 import sqlalchemy as sa
 
-_ROWS_A_STATEMENT = 50
+_ROWS_A_STATEMENT = 100
+_SENT_AS = {'TEXT COLLATE "C"': "text", "JSON": "text"}
 
 
 def insert_rows(
@@ -17,15 +19,19 @@ def insert_rows(
     rows: Sequence[tuple[Any, ...]],
     shared: Mapping[str, int | datetime],
 ) -> None:
-    """`rows` hold the values of `columns`, and all get the `shared` ones. Times are in UTC."""
+    """`rows` hold the values of `columns`, and all get the `shared` ones. Times are in UTC.
+
+    JSON comes as text.
+    """
     names = [*columns, *shared]
     target = f"{table.name} ({', '.join(names)})"
     if connection.dialect.name == "sqlite":
         one = f"({', '.join(['?'] * len(columns) + [_literal(v) for v in shared.values()])})"
         runs = (rows[at : at + _ROWS_A_STATEMENT] for at in range(0, len(rows), _ROWS_A_STATEMENT))
         for length, alike in groupby(runs, len):
-            statement = f"INSERT INTO {target} VALUES {', '.join([one] * length)}"
-            connection.exec_driver_sql(statement, [tuple(chain(*run)) for run in alike])
+            # The caller's transaction is undone on a conflict, so the statement need not be.
+            statement = f"INSERT OR FAIL INTO {target} VALUES {', '.join([one] * length)}"
+            connection.exec_driver_sql(statement, [_values(run) for run in alike])
     else:
         kinds = [table.c[name].type.compile(connection.dialect) for name in names]
         tail = tuple(shared.values())
@@ -34,9 +40,14 @@ def insert_rows(
             driver.cursor() as cursor,
             cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy,
         ):
-            copy.set_types([kind.partition(" COLLATE")[0].lower() for kind in kinds])
+            copy.set_types([_SENT_AS.get(kind, kind.lower()) for kind in kinds])
             for row in rows:
                 copy.write_row(row + tail)
+
+
+def _values(rows: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """SQLite stores NaN as NULL, and the driver binds it several times as fast as None."""
+    return tuple([nan if value is None else value for row in rows for value in row])
 
 
 def _literal(value: int | datetime) -> str:

@@ -18,6 +18,8 @@ from postsort.shared.store.tables import REVISION, create_schema, metadata, secr
 
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
+_SQLITE_PAGE_BYTES = 16_384
+"""For a new file: a batch takes a quarter of the system calls that the usual pages do."""
 _LOCK_WAIT_SECONDS = 10.0
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
@@ -158,6 +160,7 @@ class Database:
                 raise PostsortError(f"The database's folder {self.file.parent} does not exist.")
             # Each time, since a file restored from a backup has lost it: readers block no writer.
             with self.read() as connection:
+                connection.exec_driver_sql(f"PRAGMA page_size = {_SQLITE_PAGE_BYTES}")
                 _when_unlocked(connection, "PRAGMA journal_mode = WAL", _LOCK_WAIT_SECONDS)
         if self.revision() is not None:
             return

@@ -29,8 +29,8 @@ CANCELLED = "cancelled"
 OPEN = (UNSENT, WAITING, WORKING)
 IN_REDIS = (WAITING, WORKING)
 
-Contents = Sequence[tuple[str, int]]
-"""The file name and page of each piece in a batch."""
+Contents = tuple[Sequence[str], Sequence[int]]
+"""The file names and the pages of a batch's pieces."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Batch:
     """How often it was claimed. It tells this claim from a later one."""
 
 
+_NO_CONTENTS = b"[[], []]"
 _BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts"]
 
 
@@ -51,8 +52,8 @@ def add_batch(
     connection: sa.Connection, job_id: int, contents: Contents, size: int, stamps: bytes
 ) -> Batch:
     """Record a batch. One with no pieces only remembers `stamps`, and is done at once."""
-    values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": len(contents), "bytes": size}
-    values["state"] = UNSENT if contents else DONE
+    values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": len(contents[0]), "bytes": size}
+    values["state"] = UNSENT if contents[0] else DONE
     batch = Batch(*connection.execute(batches.insert().returning(*_BATCH), values).one())
     files = {"batch_id": batch.id, "contents": json.dumps(contents).encode(), "stamps": stamps}
     connection.execute(batch_files.insert(), files)
@@ -117,7 +118,7 @@ def mark_done(connection: sa.Connection, batch_id: int) -> bool:
     if not _move(connection, batches.c.id == batch_id, OPEN, DONE, done_at=now()):
         return False
     update = batch_files.update().where(batch_files.c.batch_id == batch_id)
-    connection.execute(update.values(contents=b"[]"))
+    connection.execute(update.values(contents=_NO_CONTENTS))
     return True
 
 
@@ -153,7 +154,8 @@ def bytes_in_redis(connection: sa.Connection) -> int:
 def contents_of(connection: sa.Connection, batch_id: int) -> Contents:
     """Empty for a batch that is done or gone."""
     query = sa.select(batch_files.c.contents).where(batch_files.c.batch_id == batch_id)
-    return [(name, page) for name, page in json.loads(connection.scalar(query) or b"[]")]
+    names, pages = json.loads(connection.scalar(query) or _NO_CONTENTS)
+    return names, pages
 
 
 def stamps_of(connection: sa.Connection, job_ids: Collection[int]) -> Iterator[bytes]:

@@ -1,7 +1,9 @@
 """Commit a batch: its rows, its review items and its done mark, together and only once."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -69,7 +71,7 @@ def record_batch(
                     return False
                 # Nearly every batch is all new, so it is compared only when there is a sign.
                 kin = kindred_jobs(connection, job)
-                paged = any(row[5] for row in rows)
+                paged = any(map(itemgetter(5), rows))
                 compare = tries or paged or _may_replace_failures(connection, kin, rows)
                 new = _reconcile(connection, kin, rows) if compare else rows
                 times = dict.fromkeys(("created_at", "updated_at"), read_clock(connection))
@@ -182,12 +184,15 @@ def _reconcile(
 def _hold(connection: sa.Connection, job: Job, held: Mapping[Identity, Held]) -> None:
     if not held:
         return
-    priority = connection.scalar(sa.select(jobs.c.priority).where(jobs.c.id == job.id))
+    priority = connection.execute(
+        sa.select(jobs.c.priority).where(jobs.c.id == job.id)
+    ).scalar_one()
     known = known_pieces(connection, [job.id], [source for source, _, _ in held])
     items, images = [], []
     for (source, page, digest), (kind, doubt, png) in held.items():
-        piece = {"piece_id": next(old.id for old in known[source, page] if old.digest == digest)}
-        items.append(piece | {"job_id": job.id, "kind": kind, "priority": priority, "doubt": doubt})
-        images.append(piece | {"png": png})
-    connection.execute(review_items.insert(), items)
-    connection.execute(piece_images.insert(), images)
+        piece_id = next(old.id for old in known[source, page] if old.digest == digest)
+        items.append((piece_id, kind, doubt and json.dumps(doubt)))
+        images.append((piece_id, png))
+    of_job = {"job_id": job.id, "priority": priority}
+    insert_rows(connection, review_items, ("piece_id", "kind", "doubt"), items, of_job)
+    insert_rows(connection, piece_images, ("piece_id", "png"), images, {})

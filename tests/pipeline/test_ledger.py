@@ -60,7 +60,7 @@ class Ledger(RuleBasedStateMachine):
     @precondition(lambda self: not self.listed and not self.cancelled)
     @rule(names=FILES, sent=st.booleans())
     def add(self, names, sent):
-        batch = self.change(ledger.add_batch, self.job.id, [(name, 1) for name in names], 1, b"")
+        batch = self.change(ledger.add_batch, self.job.id, (names, [1] * len(names)), 1, b"")
         self.files[batch.id], self.states[batch.id] = names, "waiting" if sent else "unsent"
         self.change(ledger.mark_sent, [batch.id] * sent)
 

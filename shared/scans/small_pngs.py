@@ -1,0 +1,95 @@
+"""Decode small PNGs many at a time: setting up a decoder takes longer than a digit's pixels do."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import deflate
+import numpy as np
+
+from postsort.shared.reading.arrays import Flags, Grey
+from postsort.shared.reading.kernels import kernel
+from postsort.shared.scans.failures import ScanError
+from postsort.shared.scans.png import HEAD_END, SIGNATURE, apply_notes, read_head, sort_chunks
+from postsort.shared.scans.tones import grey_of_bgr
+
+_SMALL_BYTES = 150_000
+_CHANNELS = {0: 1, 2: 3, 6: 4}
+_AS_BGR = {3: [2, 1, 0], 4: [2, 1, 0, 3]}
+_NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
+
+
+def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
+    """The page of each file that is a small, sound PNG of 8 bits; None for the rest."""
+    stacks = defaultdict(list)
+    for index, data in enumerate(files):
+        if len(data) < _SMALL_BYTES and data.startswith(SIGNATURE):
+            try:
+                head, stream, notes = sort_chunks(data)
+                size = _inflated_size(head)
+                if size and len(rows := deflate.zlib_decompress(stream, size)) == size:
+                    stacks[head].append((index, notes, rows))
+            except (ScanError, deflate.DeflateError):
+                continue
+    pages: list[Grey | None] = [None] * len(files)
+    for head, stack in stacks.items():
+        indices, all_notes, images = zip(*stack, strict=True)
+        width, height, _, colour, *_ = read_head(head)
+        channels = _CHANNELS[colour]
+        filtered = np.frombuffer(bytearray().join(images), np.uint8).reshape(len(stack), height, -1)
+        samples = np.empty((len(stack), height, width * channels), np.uint8)
+        sound = np.ones(len(stack), bool)
+        _unfilter(filtered, channels, np.zeros(width * channels, np.uint8), samples, sound)
+        for index, notes, page, ok in zip(indices, all_notes, samples, sound.tolist(), strict=True):
+            if channels > 1:
+                page = grey_of_bgr(page.reshape(height, width, -1).take(_AS_BGR[channels], 2))
+            if ok and b"acTL" not in notes:
+                pages[index] = apply_notes(page, notes) if notes else page
+    return pages
+
+
+@lru_cache(maxsize=256)
+def _inflated_size(head: bytes) -> int:
+    """0 for an image that is large, interlaced, of another depth, or that has a palette."""
+    width, height, depth, colour, *methods = read_head(head)
+    plain = depth == 8 and colour in _CHANNELS and not any(methods) and len(head) == HEAD_END
+    size = height * (1 + width * _CHANNELS[colour]) if plain and width else 0
+    return size if size <= _SMALL_BYTES else 0
+
+
+@kernel
+def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey, sound: Flags) -> None:
+    """Each row starts with the way in which its bytes were foretold from their neighbours."""
+    size = samples.shape[2]
+    for image in range(samples.shape[0]):
+        above = blank
+        for y in range(samples.shape[1]):
+            way, errors, row = filtered[image, y, 0], filtered[image, y, 1:], samples[image, y]
+            if way == _NONE:
+                for x in range(size):
+                    row[x] = errors[x]
+            elif way == _UP:
+                for x in range(size):
+                    row[x] = errors[x] + above[x]
+            elif way <= _PAETH:
+                for channel in range(channels):
+                    left = corner = np.int64(0)
+                    for x in range(np.uint64(channel), np.uint64(size), np.uint64(channels)):
+                        up = np.int64(above[x])
+                        if way == _PAETH:
+                            left = _nearest(left, up, corner)
+                        elif way == _AVERAGE:
+                            left = (left + up) >> 1
+                        row[x] = left = (left + errors[x]) & 255
+                        corner = up
+            else:
+                sound[image] = False
+            above = row
+
+
+@kernel
+def _nearest(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
+    """Of the three, the one that is nearest to left + up - corner."""
+    low, high, pivot = min(left, up), max(left, up), 3 * corner - up - left
+    nearest = low if high <= pivot else corner
+    return high if pivot <= low else nearest
