@@ -49,6 +49,8 @@ class Bench(ExitStack):
         python = platform.python_version()
         print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {python}")
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers end too.
+        # An installed package has its bytecode, and so should a checkout that is timed.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         with self:
             with self.postsort() as postsort:
                 postsort.run("demo", "--count", 10)  # Compiles the reader, once an installation.

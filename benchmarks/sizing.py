@@ -53,7 +53,6 @@ def carrying(broker, client, payloads):
             broker.get(key)
             broker.drop([key])
 
-    broker.call_worker()  # Celery connects on first use.
     return work
 
 

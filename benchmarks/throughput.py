@@ -1,6 +1,7 @@
 """postsort and its peers on the same files, from the start of the command to committed rows.
 
-Workers and servers are already running when a clock starts, for postsort and its peer alike.
+When a clock starts, workers and servers are running and have sorted 200 other files, for postsort
+and its peer alike.
 The files were just written, so they are in the page cache. LeNet-5 has random weights, which
 cost the same time as trained ones: this compares speed, not accuracy.
 """
@@ -17,6 +18,8 @@ from benchmarks.sizing import sizing
 from tests.support.programs import ROOT
 from tests.support.servers import RedisServer
 
+WARM_UP = 200
+
 
 class Race(Bench):
     """Each contestant takes a folder and gives the pieces a second of one run on a new database."""
@@ -32,6 +35,10 @@ class Race(Bench):
         return inputs.write_fields(self.scratch / "fields", count, self.options.fields_from)
 
     @cached_property
+    def warm_up(self):
+        return inputs.write_digits(self.scratch / "warm-up", WARM_UP)
+
+    @cached_property
     def lenet(self):
         write_lenet(self.scratch / "lenet.onnx")
         return self.scratch / "lenet.onnx"
@@ -42,7 +49,8 @@ class Race(Bench):
 
     def celery(self, folder, workers=2):
         with self.cluster(workers) as (postsort, _):
-            return rate(postsort, folder, "submit", folder)
+            postsort.run("submit", self.warm_up)
+            return rate(postsort, folder, "submit", folder, before=WARM_UP)
 
     def expert_script(self, folder):
         return self._script("lenet", folder, self.lenet)
@@ -55,16 +63,20 @@ class Race(Bench):
             seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PYTHON)
             return int(shell.started[-1].stdout) / seconds
 
+    def importing_alone(self, folder):
+        libraries = "click, psycopg, redis, sqlalchemy.dialects.postgresql"
+        script = f"import gc, os; gc.disable(); import {libraries}; os._exit(0)"
+        with self.postsort() as shell:
+            return sum(1 for _ in folder.iterdir()) / timed(shell, "-c", script, **PYTHON)
+
     def tutorial_celery(self, folder):
         with RedisServer() as redis, self.postsort("postgres") as shell:
             env = {"BROKER_URL": redis.url, "DATABASE_URL": shell.database_url, "MODEL": self.lenet}
             module, python = "benchmarks.peers.tutorial", {**PYTHON, "env": env}
             worker = ("worker", "--concurrency", 2, "--loglevel", "warning")
             shell.start("-m", "celery", "--app", module, *worker, **python)
-            # A few images first, so that both processes are up and have loaded the model.
-            shell.run("-m", module, inputs.write_digits(shell.cwd / "few", 200), **python)
-            shell.sql("DELETE FROM results")
-            return rate(shell, folder, "-m", module, folder, **python)
+            shell.run("-m", module, self.warm_up, **python)
+            return rate(shell, folder, "-m", module, folder, before=WARM_UP, **python)
 
     def _script(self, name, folder, *more):
         with self.postsort() as shell:
@@ -91,10 +103,10 @@ class Race(Bench):
 PYTHON = {"program": sys.executable, "cwd": ROOT}
 
 
-def rate(postsort, folder, *command, **options):
+def rate(postsort, folder, *command, before=0, **options):
     count = sum(1 for _ in folder.iterdir())
     seconds = timed(postsort, *command, **options)
-    check_rows(postsort, count)
+    check_rows(postsort, before + count)
     return count / seconds
 
 
@@ -119,8 +131,10 @@ def tutorial(bench):
         "postsort: Redis, two Celery workers, Postgres": bench.celery,
         "tutorial: the same servers, two processes": bench.tutorial_celery,
     }
-    ours, theirs = bench.race(few, contestants)
+    contestants["only importing the producer's libraries"] = bench.importing_alone
+    ours, theirs, ceiling = bench.race(few, contestants)
     bench.ratio("cluster against the tutorial", ours / theirs, target=20)
+    bench.ratio("the most that those imports leave room for", ceiling / theirs)
 
 
 def fields(bench):

@@ -69,7 +69,7 @@ class Cluster:
 
     def wait(self) -> None:
         # A small job is looked at often, and a long wait costs the database little.
-        time.sleep(min(0.015 + (time.monotonic() - self._sent_at) / 40, 0.25))
+        time.sleep(min(0.004 + (time.monotonic() - self._sent_at) / 40, 0.25))
         if time.monotonic() - self._checked_at > _CHECK_SECONDS:
             self._check_workers(self._patience / 2)
 

@@ -20,6 +20,7 @@ from postsort.shared.store import ledger, roster
 from postsort.shared.store.database import Database, open_database
 from postsort.worker.batch import prepare, sort_batch
 from postsort.worker.broker import TASK, Broker, check_reachable
+from postsort.worker.celery_app import celery_app
 from postsort.worker.guards import renewing
 from postsort.worker.logs import log, log_event, start_logging
 from postsort.worker.payloads import DamagedPayload
@@ -55,7 +56,7 @@ class Worker:
         signals.setup_logging.connect(start_logging)
         signals.worker_ready.connect(self._on_ready)
         signals.worker_shutting_down.connect(self._on_stopping)
-        app = self._broker.app
+        app = celery_app(self._broker)
 
         def sort_next_batch() -> None:
             self._sort_next_batch()

@@ -5,17 +5,15 @@ call that is lost, doubled or overtaken does no harm. Every name holds the datab
 databases may share a Redis.
 """
 
+import json
 import math
 import re
+import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import redis
-from celery import Celery
-from kombu.entity import Queue
-from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -29,7 +27,7 @@ _KEPT_SECONDS = 14 * 24 * 3600
 """Sweeps remove leftovers. This is for those of a database that no longer exists."""
 _USABLE_MEMORY = 0.9
 """Of Redis's own limit. Once that is reached it refuses the calls that would empty it."""
-_TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
+TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
 # Only what the Redis client and Celery both take, and take to mean the same.
 _SERVER = r"[^/?#]*(/\d*)?"
 _TLS_OPTION = r"ssl_(cert_reqs|ca_certs|certfile|keyfile|check_hostname)=[^&#]*"
@@ -39,10 +37,10 @@ _URL = re.compile(rf"redis://{_SERVER}|rediss://{_SERVER}(\?{_TLS_OPTION}(&{_TLS
 class Broker:
     def __init__(self, url: str, identity: str) -> None:
         self.name = settings.public_url(url)
-        self._url = url
+        self.url = url
         if url.startswith("rediss:") and "ssl_cert_reqs" not in url:
             # Kombu would otherwise take any certificate.
-            self._url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+            self.url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
         self._prefix = f"postsort:{identity}"
         self.queue = f"{self._prefix}:queue"
         self._redis: Any = connect(url)
@@ -50,30 +48,6 @@ class Broker:
         self._channels = f"postsort:workers:{self._redis.get_connection_kwargs().get('db', 0)}:"
         self._channel = self._channels + identity
         self._presence = self._redis.pubsub()
-
-    @cached_property
-    def app(self) -> Any:
-        # Undeclared, since declaring is a write: a full Redis must let a new worker empty it.
-        queue = Queue(self.queue, routing_key=self.queue, no_declare=True)  # type: ignore[no-untyped-call]
-        app = Celery("postsort", set_as_current=False, fixups=[])
-        app.conf.update(
-            broker_read_url=self._url,
-            broker_write_url=self._url,
-            # The ledger is the one way of recovery. Kombu's own record of unacknowledged
-            # messages would only stop the worker when Redis is full.
-            broker_transport_options=_TIMEOUTS | {"ack_emulation": False, "max_retries": 1},
-            broker_connection_max_retries=None,
-            broker_channel_error_retry=True,
-            task_queues=[queue],
-            task_default_queue=self.queue,
-            task_ignore_result=True,
-            task_publish_retry=False,
-            worker_enable_remote_control=False,
-            worker_enable_prefetch_count_reduction=False,
-            worker_cancel_long_running_tasks_on_connection_loss=False,
-            worker_prefetch_multiplier=2,
-        )
-        return app
 
     def put(self, key: str, payload: bytes) -> None:
         with _reaching(self.name):
@@ -103,8 +77,18 @@ class Broker:
         return float(_USABLE_MEMORY * limit - memory["used_memory"]) if limit else math.inf
 
     def call_worker(self) -> None:
+        """Queue a message of Celery's protocol 2. Importing Celery takes as long as a small job."""
+        call = str(uuid.uuid4())
+        route = {"exchange": "", "routing_key": self.queue}
+        message = {
+            "headers": {"task": TASK, "id": call},
+            "properties": {"delivery_tag": call, "delivery_info": route},
+            "body": "[[], {}, {}]",
+            "content-type": "application/json",
+            "content-encoding": "utf-8",
+        }
         with _reaching(self.name):
-            self.app.send_task(TASK, ignore_result=True)
+            self._redis.lpush(self.queue, json.dumps(message))
 
     def calls_waiting(self) -> int:
         with _reaching(self.name):
@@ -136,7 +120,7 @@ def connect(url: str) -> redis.Redis:
     if not _URL.fullmatch(url):
         raise refusal
     try:
-        options: dict[str, Any] = _TIMEOUTS | {"retry": Retry(NoBackoff(), 1)}
+        options: dict[str, Any] = TIMEOUTS | {"retry": Retry(NoBackoff(), 1)}
         return redis.Redis.from_url(url, **options)
     except ValueError:
         raise refusal from None
@@ -154,6 +138,6 @@ def check_reachable(url: str) -> None:
 def _reaching(name: str) -> Iterator[None]:
     try:
         yield
-    except (redis.RedisError, KombuError, OSError) as error:
+    except (redis.RedisError, OSError) as error:
         cause = settings.without_passwords(str(error)).rstrip(".")
         raise Outage(f"Cannot use the broker {name}: {cause}.") from None

@@ -108,7 +108,9 @@ def _describe_crops(
 ) -> None:
     for crop in range(words.shape[0]):
         _list_quads(words[crop], quads, firsts)
-        _describe(quads, firsts[words.shape[2]], words.shape[1], moments, work, features[crop])
+        _describe(
+            quads, np.int32(firsts[words.shape[2]]), words.shape[1], moments, work, features[crop]
+        )
 
 
 @kernel

@@ -7,19 +7,22 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
 
 def kernel(function: Function) -> Function:
     """Compile a function of plain loops at its first call, and keep the result on disk.
 
     Kernels fill arrays that their callers allocate and use no array expressions: either would
-    multiply the time that the first run after installing spends compiling.
+    multiply the time that the first run after installing spends compiling. So they also do without
+    Numba's counting of references, which would take a third of their time. The cache notices
+    changes to a kernel's own file only, so kernels that call each other stay in one file.
     """
-    compile_loops = numba.njit(
-        cache=True,
-        nogil=True,
-        fastmath=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )
-    return cast(Function, compile_loops(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
