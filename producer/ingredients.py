@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from postsort.producer.options import ReadingOptions
 from postsort.shared.errors import PostsortError
+from postsort.shared.names import content_hash
 from postsort.worker.guards import Crashed, Sandbox
 
 
@@ -29,8 +30,8 @@ def load_ingredients(options: ReadingOptions) -> Ingredients:
     plan, directory = options.load_plan(), options.load_directory()
     return Ingredients(
         options,
-        model.to_bytes(),
-        model.hash,
+        content := model.to_bytes(),
+        content_hash(content),
         (model.digit_threshold, model.code_threshold),
         (model.digit_target, model.code_target),
         None if plan is None else plan.to_bytes(),

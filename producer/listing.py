@@ -26,7 +26,10 @@ class Listing:
         """Sorted, so that ids follow names and the index of pieces is filled in order."""
         names = iter(self)
         while chunk := sorted(islice(names, CHUNK)):
-            yield chunk
+            # Made anew, the names lie in memory in the order in which they will be used.
+            joined = "\0".join(chunk)
+            chunk.clear()
+            yield joined.split("\0")
 
     def __iter__(self) -> Iterator[str]:
         folders = [("", str(self._root))]

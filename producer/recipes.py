@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from postsort.producer.ingredients import Ingredients
 from postsort.producer.options import DEFAULT_AUDIT, DEFAULT_MODEL, ReadingOptions
-from postsort.shared.names import stored_name
-from postsort.shared.store.jobs import Recipe, blob_hash
+from postsort.shared.names import content_hash, stored_name
+from postsort.shared.store.jobs import Recipe
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class Prepared:
 
 def prepare(ingredients: Ingredients) -> Prepared:
     options, plan, directory = ingredients.options, ingredients.plan, ingredients.directory
-    blobs = {blob_hash(content): content for content in (plan, directory) if content}
+    blobs = {content_hash(content): content for content in (plan, directory) if content}
     margin = options.min_margin
     thresholds = ingredients.thresholds if margin is None else (margin, margin)
     recipe = Recipe(
         options.rules(),
         ingredients.model_hash,
         stored_name(options.model or DEFAULT_MODEL),
-        blob_hash(plan) if plan else None,
-        blob_hash(directory) if directory else None,
+        content_hash(plan) if plan else None,
+        content_hash(directory) if directory else None,
         DEFAULT_AUDIT if options.audit is None else options.audit,
         *thresholds,
         *ingredients.targets,

@@ -23,6 +23,11 @@ def stored_name(name: str) -> str:
     return f"{text[:200]}…{hashlib.sha256(raw).hexdigest()[:16]}…{text[-255:]}"
 
 
+def content_hash(content: bytes) -> str:
+    """What a model, plan or directory is known by."""
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def shell_word(stored: str) -> str:
     """A stored name, quoted so that a shell gives back its bytes and a terminal can show it."""
     if stored.isprintable() and "\\x" not in stored:

@@ -17,10 +17,6 @@ BLOCK = 16
 """Floats in a cache line, and in the widest vector."""
 
 
-def whole_blocks(size: int) -> int:
-    return size + -size % BLOCK
-
-
 def aligned_zeros(*shape: int) -> Floats:
     """They start on a cache line: a vector that straddles two takes twice as long to load."""
     size = math.prod(shape)

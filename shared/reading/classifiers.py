@@ -1,12 +1,15 @@
 """The classifiers. Each gives every glyph a cost for each class: its squared residual."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, aligned_zeros, whole_blocks
+from postsort.shared.reading.arrays import Floats
+
+if TYPE_CHECKING:
+    from postsort.shared.reading.forms import Forms
 
 _HOPELESS = -1.0
 """A glyph that scores below this as every digit is not asked which digit it is."""
@@ -73,32 +76,21 @@ class Quadratic:
     weights: Floats
     """(outputs, features + classes)"""
 
-    def centred(self, features: Floats) -> Floats:
-        """[z, residuals], less its mean."""
-        return with_residuals(self.first, features) - self.mean
+    def scores(self, features: Floats, context: Floats | None = None) -> Floats:
+        return self.scores_of(with_residuals(self.first, features), context)
 
-    def terms(self, linear: Floats, context: Floats | None = None) -> Floats:
-        """p, from the centred [z, residuals]; zeros fill it up to whole blocks."""
-        projected, size = self.projection.shape[1], self.forms.shape[1]
-        terms = aligned_zeros(len(linear), whole_blocks(size))
-        np.matmul(linear, self.projection, out=terms[:, :projected])
-        if context is not None:
-            terms[:, projected : size - 1] = context
-        terms[:, size - 1] = 1
-        return terms
-
-    def scores_of(self, linear: Floats, terms: Floats, foreseen: Floats | None = None) -> Floats:
-        """`foreseen` are a screen's scores, which spare the work on outputs that it rules out."""
-        scores: Floats = linear @ self.weights.T
-        self._add_forms(terms, np.zeros_like(scores) if foreseen is None else foreseen, scores)
-        return scores
+    def scores_of(
+        self, inputs: Floats, context: Floats | None = None, foreseen: Floats | None = None
+    ) -> Floats:
+        """From [z, residuals]. A screen's `foreseen` scores spare the outputs that it rules out."""
+        return self._forms.scores(inputs, context, foreseen)
 
     @cached_property
-    def _add_forms(self) -> Callable[[Floats, Floats, Floats], None]:
+    def _forms(self) -> "Forms":
         # Late: a producer loads a model only to check it, and need not wait for Numba.
-        from postsort.shared.reading.forms import add_forms, as_tiles
+        from postsort.shared.reading.forms import Forms
 
-        return partial(add_forms, as_tiles(self.forms))
+        return Forms(self.mean, self.projection, self.forms, self.weights)
 
     def fits(self, features: int, outputs: int, context: int = 0) -> bool:
         """Whether its arrays have the shapes for this many inputs and outputs."""
@@ -106,10 +98,6 @@ class Quadratic:
         terms = self.projection.shape[1] + context + 1
         shapes = self.mean.shape, self.projection.shape[:-1], self.forms.shape, self.weights.shape
         return shapes == ((size,), (size,), (outputs, terms, terms), (outputs, size))
-
-    def scores(self, features: Floats, context: Floats | None = None) -> Floats:
-        linear = self.centred(features)
-        return self.scores_of(linear, self.terms(linear, context))
 
     def costs(self, features: Floats) -> Floats:
         return target_costs(self.scores(features), one_sided=True)
@@ -126,18 +114,16 @@ class GlyphClassifier:
     whether: Quadratic
     """Outputs: a whole 0, ..., a whole 9, a stray mark, upright, and numeral."""
     which: Quadratic
-    """Outputs: the ten digits. It has the same first classifier and mean."""
+    """Outputs: the ten digits. It has the same first classifier."""
 
     def scores(self, features: Floats, context: Floats, foreseen: Floats | None = None) -> Floats:
         """`whether`'s outputs, with the digits ranked by both and held to `whether`'s best."""
-        linear = self.whether.centred(features)
-        scores = self.whether.scores_of(linear, self.whether.terms(linear, context), foreseen)
+        inputs = with_residuals(self.whether.first, features)
+        scores = self.whether.scores_of(inputs, context, foreseen)
         wholeness = scores[:, :10].max(axis=1, keepdims=True)
         likely = np.flatnonzero(wholeness > _HOPELESS)
-        linear = linear[likely]
-        which = self.which.scores_of(
-            linear, self.which.terms(linear), None if foreseen is None else foreseen[likely]
-        )
+        foreseen = None if foreseen is None else foreseen[likely]
+        which = self.which.scores_of(inputs[likely], None, foreseen)
         ranks = 0.6 * which + 0.4 * scores[likely, :10]
         scores[likely, :10] = held_to(ranks, wholeness[likely])
         return scores

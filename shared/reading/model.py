@@ -1,6 +1,5 @@
 """A trained model, and its file: a zip of plain arrays and one JSON header, with no pickle."""
 
-import hashlib
 import io
 import json
 import zipfile
@@ -13,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from postsort.shared.errors import UsageError
+from postsort.shared.names import content_hash
 from postsort.shared.reading.arrays import Floats
 from postsort.shared.reading.classifiers import (
     Classifier,
@@ -89,7 +89,7 @@ class Model:
 
     @cached_property
     def hash(self) -> str:
-        return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+        return content_hash(self.to_bytes())
 
     def digit_costs(self, features: Floats) -> Floats:
         """Squared residuals (n, classes) of crops of one character."""
@@ -184,7 +184,7 @@ class Model:
         if self.fields:
             sound &= self.fields.whether.fits(size, FIELD_OUTPUTS, CONTEXT_FEATURES)
             sound &= self.fields.which.fits(size, len(DIGITS))
-            sound &= np.array_equal(self.fields.which.mean, self.fields.whether.mean)
+            sound &= self.fields.which.mean.shape == self.fields.whether.mean.shape
         if self.digit_screen:
             sound &= self.digit_screen.fits(size, classes)
         if self.glyph_screen:

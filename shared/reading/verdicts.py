@@ -58,14 +58,14 @@ class Judge:
         residuals[rows, best] = np.inf
         second = residuals.argmin(axis=1)
         margin = residuals[rows, second] - residual
-        names = np.array(list(self.model.classes))
+        names = np.array(list(self.model.classes), object)
         columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
         readings = list(map(_new_reading, zip(*columns, *[repeat(None)] * 3, strict=False)))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if dotted is not None:
             # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
-            doubtful |= dotted & (names[best] != "5")
+            doubtful |= dotted & (best != self.model.classes.find("5"))
         for index in rows if self.directory is not None else rows[doubtful]:
             reading = readings[index]
             torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit

@@ -1,6 +1,5 @@
 """Jobs: what was submitted, and the settings that it keeps for life."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
@@ -160,10 +159,6 @@ def create_job(
         name=name, path=path, priority=priority, watched=watched, created_at=now(), **asdict(recipe)
     )
     return job_from_row(connection.execute(insert.returning(jobs)).one())
-
-
-def blob_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def load_blob(connection: sa.Connection, key: str) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from postsort.shared.reading.arrays import Floats, Ints, aligned_zeros
+from postsort.shared.reading.arrays import Floats, Ints
 from postsort.shared.reading.classifiers import Linear, Quadratic, Subspaces, with_residuals
 from postsort.shared.reading.kernels import kernel
 
@@ -78,11 +78,13 @@ def fit_quadratic(
     fitted = replace(start, forms=start.forms.copy(), weights=start.weights.copy())
     chunks = [slice(first, first + _CHUNK) for first in range(0, len(features), _CHUNK)]
     linear = np.empty((len(features), len(start.mean)), np.float32)
-    terms = aligned_zeros(len(features), start.terms(linear[:0]).shape[1])
+    terms = np.ones((len(features), start.forms.shape[1]), np.float32)
+    projected = start.projection.shape[1]
     for rows in chunks:
-        setting = None if context is None else context[rows]
-        linear[rows] = start.centred(features[rows])
-        terms[rows] = start.terms(linear[rows], setting)
+        linear[rows] = with_residuals(start.first, features[rows]) - start.mean
+        terms[rows, :projected] = linear[rows] @ start.projection
+    if context is not None:
+        terms[:, projected:-1] = context
     norms = np.einsum("nt,nt->n", terms, terms) ** 2 + np.einsum("nf,nf->n", linear, linear)
     pulls = np.zeros(targets.T.shape, np.float32)
     signs = np.ascontiguousarray(targets.T)
@@ -94,13 +96,15 @@ def fit_quadratic(
             order = rng.permutation(rows)
             _sweep(linear, terms, norms, signs[output], order, ridge, form, weights, pull)
 
+    def score(classifier: Quadratic, rows: slice) -> Floats:
+        return classifier.scores_of(linear[rows] + start.mean, terms[rows, projected:-1])
+
     outputs = range(len(signs))
-    linear_chunks, term_chunks = [linear[r] for r in chunks], [terms[r] for r in chunks]
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(lambda k: improve(k, np.flatnonzero(signs[k]), 1), outputs))
         for _ in range(_ROUNDS):
-            score = replace(fitted).scores_of  # Anew, as a classifier keeps a copy of its forms.
-            scores = np.concatenate(list(threads.map(score, linear_chunks, term_chunks)))
+            latest = replace(fitted)  # Anew, as a classifier that has scored keeps its own copy.
+            scores = np.concatenate([score(latest, rows) for rows in chunks])
             near = (scores.T * signs < 1.1) & (signs != 0) | (pulls > 0)
             list(threads.map(improve, outputs, map(np.flatnonzero, near), [3] * len(signs)))
     return fitted
@@ -126,7 +130,7 @@ def _sweep(
     weights: Floats,
     pulls: Floats,
 ) -> None:
-    size = form.shape[0]
+    size = terms.shape[1]
     for row in order:
         score = np.float32(0)
         for i in range(size):

@@ -8,11 +8,12 @@ import numpy as np
 import sqlalchemy as sa
 from PIL import Image
 
+from postsort.shared.names import content_hash
 from postsort.shared.reading.rules import Rules
 from postsort.shared.sample import compose_code
 from postsort.shared.store.clock import now
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import Recipe, blob_hash, create_job
+from postsort.shared.store.jobs import Recipe, create_job
 from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
 
 
@@ -44,7 +45,7 @@ class Floor:
             for role, thing in {"plan": plan, "directory": directory}.items()
             if thing is not None
         }
-        hashes = {role: blob_hash(content) for role, content in stored.items()}
+        hashes = {role: content_hash(content) for role, content in stored.items()}
         recipe = Recipe(
             rules=Rules.parse(digits),
             model="0" * 16,

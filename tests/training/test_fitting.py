@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.classifiers import Linear, target_costs
+from postsort.shared.reading.classifiers import Linear, target_costs, with_residuals
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.sample import sample_digits
@@ -52,8 +52,8 @@ def test_the_quadratic_fit_is_ridge_least_squares_on_the_samples_short_of_their_
     blank = blank_quadratic(Linear(np.ones((5, 2), np.float32)), features, 4, 0, 2)
     scores = fit_quadratic(blank, features, None, targets, ridge=20).scores(features)[:, 0]
 
-    linear = blank.centred(features)
-    terms = blank.terms(linear)
+    linear = with_residuals(blank.first, features) - blank.mean
+    terms = np.c_[linear @ blank.projection, np.ones(300)]
     design = np.c_[np.einsum("ni,nj->nij", terms, terms).reshape(300, -1), linear]
     short = scores * targets[:, 0] < 1
     gram = design[short].T @ design[short] + 20 * np.eye(design.shape[1])
