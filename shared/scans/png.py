@@ -7,8 +7,8 @@ picture, and only once they are known to be whole.
 import struct
 
 import cv2
-import deflate
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import animated, cut_short, damaged
@@ -24,7 +24,7 @@ Notes = dict[bytes, bytes]
 _HEAD = SIGNATURE + b"\0\0\0\rIHDR"
 HEAD_END = len(_HEAD) + 17
 _END = b"\0\0\0\0IEND\xaeB`\x82"
-_IDAT_CHECKSUM = deflate.crc32(b"IDAT")
+_IDAT_CHECKSUM = crc32(b"IDAT")
 _checksum_and_next_chunk = struct.Struct(">II4s").unpack_from
 _two_numbers = struct.Struct(">II").unpack_from
 _FORM = struct.Struct(">IIBBBBB")
@@ -61,7 +61,7 @@ def sort_chunks(data: bytes) -> tuple[bytes, bytes, Notes]:
             checksum, length, name = _checksum_and_next_chunk(data, end)
             if this == b"IDAT":
                 parts.append(content)
-                if deflate.crc32(content, _IDAT_CHECKSUM) != checksum:
+                if crc32(content, _IDAT_CHECKSUM) != checksum:
                     raise damaged("PNG", "bad checksum")
             elif this in (b"PLTE", b"tRNS"):
                 head += (chunk := data[start - 8 : end + 4])
@@ -88,7 +88,7 @@ def read_head(head: bytes) -> tuple[int, ...]:
 
 
 def _chunk(name: bytes, content: bytes) -> bytes:
-    checksum: int = deflate.crc32(content, deflate.crc32(name))
+    checksum = crc32(content, crc32(name))
     return b"".join([len(content).to_bytes(4), name, content, checksum.to_bytes(4)])
 
 

@@ -1,19 +1,21 @@
 """Decode small PNGs many at a time: setting up a decoder takes longer than a digit's pixels do."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-import deflate
 import numpy as np
+from zlib_ng import zlib_ng
 
-from postsort.shared.reading.arrays import Flags, Grey
+from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.scans.failures import ScanError
 from postsort.shared.scans.png import HEAD_END, SIGNATURE, apply_notes, read_head, sort_chunks
 from postsort.shared.scans.tones import grey_of_bgr
 
 _SMALL_BYTES = 150_000
+_ELBOW_ROOM = 300
+"""zlib takes its slow way once it is within a longest match of the end of its output."""
 _CHANNELS = {0: 1, 2: 3, 6: 4}
 _AS_BGR = {3: [2, 1, 0], 4: [2, 1, 0, 3]}
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
@@ -21,31 +23,44 @@ _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 
 def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
     """The page of each file that is a small, sound PNG of 8 bits; None for the rest."""
-    stacks = defaultdict(list)
+    stacks: dict[bytes, tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))
+    noted = {}
     for index, data in enumerate(files):
-        if len(data) < _SMALL_BYTES and data.startswith(SIGNATURE):
+        if data[:8] == SIGNATURE and len(data) < _SMALL_BYTES:
             try:
                 head, stream, notes = sort_chunks(data)
-                size = _inflated_size(head)
-                if size and len(rows := deflate.zlib_decompress(stream, size)) == size:
-                    stacks[head].append((index, notes, rows))
-            except (ScanError, deflate.DeflateError):
+                if not (size := _inflated_size(head)):
+                    continue
+                inflater = zlib_ng.decompressobj()
+                rows = inflater.decompress(stream, size + _ELBOW_ROOM)
+                if inflater.eof and len(rows) == size:
+                    indices, images = stacks[head]
+                    indices.append(index)
+                    images.append(rows)
+                    if notes:
+                        noted[index] = notes
+            except (ScanError, zlib_ng.error):
                 continue
     pages: list[Grey | None] = [None] * len(files)
-    for head, stack in stacks.items():
-        indices, all_notes, images = zip(*stack, strict=True)
-        width, height, _, colour, *_ = read_head(head)
-        channels = _CHANNELS[colour]
-        filtered = np.frombuffer(bytearray().join(images), np.uint8).reshape(len(stack), height, -1)
-        samples = np.empty((len(stack), height, width * channels), np.uint8)
-        sound = np.ones(len(stack), bool)
-        _unfilter(filtered, channels, np.zeros(width * channels, np.uint8), samples, sound)
-        for index, notes, page, ok in zip(indices, all_notes, samples, sound.tolist(), strict=True):
-            if channels > 1:
-                page = grey_of_bgr(page.reshape(height, width, -1).take(_AS_BGR[channels], 2))
-            if ok and b"acTL" not in notes:
-                pages[index] = apply_notes(page, notes) if notes else page
+    for head, (indices, images) in stacks.items():
+        for index, page in zip(indices, _decode_stack(head, images), strict=False):
+            pages[index] = page
+    for index, notes in noted.items():
+        if (plain := pages[index]) is not None:
+            pages[index] = None if b"acTL" in notes else apply_notes(plain, notes)
     return pages
+
+
+def _decode_stack(head: bytes, images: list[bytes]) -> Iterable[Grey]:
+    """The pages, up to the first that is damaged."""
+    width, height, _, colour, *_ = read_head(head)
+    channels = _CHANNELS[colour]
+    filtered = np.frombuffer(bytearray().join(images), np.uint8).reshape(len(images), height, -1)
+    samples = np.empty((len(images), height, width * channels), np.uint8)
+    sound = samples[: _unfilter(filtered, channels, np.zeros(width * channels, np.uint8), samples)]
+    if channels == 1:
+        return sound
+    return map(grey_of_bgr, sound.reshape(-1, height, width, channels).take(_AS_BGR[channels], 3))
 
 
 @lru_cache(maxsize=256)
@@ -58,8 +73,11 @@ def _inflated_size(head: bytes) -> int:
 
 
 @kernel
-def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey, sound: Flags) -> None:
-    """Each row starts with the way in which its bytes were foretold from their neighbours."""
+def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey) -> int:
+    """Each row starts with the way in which its bytes were foretold from their neighbours.
+
+    Returns how many images were sound, before any that names no such way.
+    """
     size = samples.shape[2]
     for image in range(samples.shape[0]):
         above = blank
@@ -83,8 +101,9 @@ def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey, sound: 
                         row[x] = left = (left + errors[x]) & 255
                         corner = up
             else:
-                sound[image] = False
+                return image
             above = row
+    return int(samples.shape[0])
 
 
 @kernel
