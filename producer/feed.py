@@ -33,12 +33,12 @@ from postsort.worker.payloads import Failure, Scan, pack
 T = TypeVar("T")
 log = logging.getLogger("postsort")
 
-BATCH_PIECES = 4000
-BATCH_BYTES = 1 << 20
+BATCH_PIECES = 5000
+BATCH_BYTES = 2 << 20
 _FEWEST_PIECES = 4
 _BATCHES_A_PROCESS = 2
 """Even a small job is cut so finely, so that all processes have a share and end together."""
-_PAGE_WEIGHT = BATCH_BYTES // 32
+_PAGE_WEIGHT = BATCH_BYTES // 64
 """A page of a long file counts as at least this many bytes: a fax is tiny, yet slow to read."""
 _TICK_SECONDS = 0.2
 

@@ -54,7 +54,7 @@ def rescale(image: Grey, scale: float) -> Grey:
     return grey(cv2.resize(image, size, interpolation=method))
 
 
-def darkness(page: Grey, blur: float) -> Grey:
+def darkness(page: Grey) -> Grey:
     """How far each pixel stands out from the paper around it."""
     reach = min(61, max(9, min(page.shape) // 3))
     # Strokes are thinner than the paper between them, so they skew the local differences.
@@ -63,7 +63,7 @@ def darkness(page: Grey, blur: float) -> Grey:
     lighter, darker = cv2.subtract(sample, around), cv2.subtract(around, sample)
     if cv2.norm(lighter, cv2.NORM_L2SQR) > cv2.norm(darker, cv2.NORM_L2SQR):
         page = grey(cv2.bitwise_not(page))
-    smooth = cv2.GaussianBlur(page, (5, 5), blur)
+    smooth = cv2.GaussianBlur(page, (5, 5), 0.7)
     return grey(cv2.morphologyEx(smooth, cv2.MORPH_BLACKHAT, rectangle(reach, reach)))
 
 

@@ -33,7 +33,7 @@ class Lattice:
         most = len(paths) * (len(paths) - 1) // 2
         spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
         starts, ends = np.empty_like(paths), np.empty_like(paths)
-        _nearest_ink(line.ink, paths, starts, ends)
+        _nearest_ink(line.ink, paths, np.empty((2, line.ink.shape[1] + 1), np.int32), starts, ends)
         count = _pair_seams(self.seams.before, self.seams.clean, starts, ends, spans, boxes)
         self.spans = spans[:count]
         """(n, 2): the seams to the left and the right, in order of the left."""
@@ -77,21 +77,20 @@ def turn_context(context: Floats) -> Floats:
 
 
 @kernel
-def _nearest_ink(ink: Grey, paths: Ints, starts: Ints, ends: Ints) -> None:
+def _nearest_ink(ink: Grey, paths: Ints, nearest: Ints, starts: Ints, ends: Ints) -> None:
     """In each row, where ink next starts after each seam, and where it last ended before it."""
-    for seam in range(paths.shape[0]):
-        for y in range(LINE_HEIGHT):
-            start = end = paths[seam, y]
-            # The seam before has been over most of this paper already.
-            known = paths[seam - 1, y] if seam and paths[seam - 1, y] <= start else 0
-            if known:
-                start = max(start, starts[seam - 1, y])
-            while start < ink.shape[1] and ink[y, np.uint32(start)] < _INKED:
-                start += 1
-            while end > known and ink[y, np.uint32(end - 1)] < _INKED:
-                end -= 1
-            starts[seam, y] = start
-            ends[seam, y] = ends[seam - 1, y] if known and end == known else end
+    width = ink.shape[1]
+    for y in range(LINE_HEIGHT):
+        row, ahead, behind = ink[y], nearest[0], nearest[1]
+        start = ahead[width] = np.uint64(width)
+        end = behind[0] = np.uint64(0)
+        for x in range(np.uint64(width)):
+            after, back = x + np.uint64(1), np.uint64(width - 1) - x
+            start = ahead[back] = back if row[back] >= _INKED else start
+            end = behind[after] = after if row[x] >= _INKED else end
+        for seam in range(paths.shape[0]):
+            x = np.uint32(paths[seam, y])
+            starts[seam, y], ends[seam, y] = ahead[x], behind[x]
 
 
 @kernel

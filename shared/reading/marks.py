@@ -18,10 +18,14 @@ Row = tuple[Grey, tuple[int, int, int, int], float, float, bool]
 def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Row | None:
     """None where there are only specks. `inner` is 0 on the edge of the page and beyond."""
     mask = mask_above(dark, threshold)
-    count, found = cv2.connectedComponents(mask)
+    x, y, columns, rows = cv2.boundingRect(mask)
+    if not columns:
+        return None
+    inked = slice(y, y + rows), slice(x, x + columns)
+    count, found = cv2.connectedComponents(mask[inked])
     labels = np.asarray(found, np.int32)
     facts = np.zeros((count, 7), np.int32)
-    _measure_marks(labels, dark, int(solid_from), inner, facts)
+    _measure_marks(labels, x, y, dark, int(solid_from), inner, facts)
     faint = solid_from < FAINTEST_INK
     marks = [
         _NO_MARK if _is_page_edge(mark, dark.shape, faint) else mark for mark in facts[1:].tolist()
@@ -54,7 +58,7 @@ def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Ro
         or len(elsewhere) >= 25
     )
     if not all(kept[1:]):
-        mask = np.array(kept, np.uint8).take(labels)
+        mask[inked] = np.array(kept, np.uint8).take(labels)
     left, top, width, height = cv2.boundingRect(mask)
     return mask, (left, top, left + width, top + height), typical, centre, crowded or not width
 
@@ -79,11 +83,14 @@ def _weighted_median(values: list[float], weights: list[float]) -> float:
 
 
 @kernel
-def _measure_marks(labels: Ints, dark: Grey, solid_from: int, inner: Grey, facts: Ints) -> None:
+def _measure_marks(
+    labels: Ints, left: int, top: int, dark: Grey, solid_from: int, inner: Grey, facts: Ints
+) -> None:
     """For each mark: left, top, right, bottom, pixels, solidly dark pixels, pixels on the edge."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            mark = np.uint32(labels[y, x])
+    for y in range(top, top + labels.shape[0]):
+        marks = labels[y - top]
+        for x in range(left, left + labels.shape[1]):
+            mark = np.uint32(marks[np.uint32(x - left)])
             if mark > 0:
                 if facts[mark, 4] == 0:
                     facts[mark, 0], facts[mark, 1] = x, y

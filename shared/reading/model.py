@@ -36,7 +36,7 @@ being a numeral rather than a letter. The last two are weak alone, and are summe
 
 _LARGEST_UNPACKED = 128 << 20
 _SURE = 0.5
-_NO_HOPE = -1.2
+_NO_HOPE = -1.5
 _HEADER = "model.json"
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
 _CLASSIFIERS = ("digits", "fields", "digit_screen", "glyph_screen")

@@ -24,7 +24,7 @@ from postsort.shared.reading.lines import TEXT_HEIGHT, draw_line
 from postsort.shared.reading.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.reading.survey import FIRST_LOOK, FURTHER_LOOKS, Look, Writing, find_writing
+from postsort.shared.reading.survey import FIRST_LOOK, FURTHER_LOOKS, Look, Survey, Writing
 from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 
 _CLEAR_MARGIN = 0.27
@@ -111,8 +111,9 @@ class Reader:
         readings = [BLANK] * len(pages)
         attempts: dict[int, list[Attempt]] = {}
         first = {}
-        for index, page in enumerate(pages):
-            if writing := find_writing(page, FIRST_LOOK):
+        surveys = list(map(Survey, pages))
+        for index, survey in enumerate(surveys):
+            if writing := survey.writing(FIRST_LOOK):
                 readings[index] = CROWDED
                 if writing.is_one_line:
                     first[index] = writing
@@ -125,7 +126,7 @@ class Reader:
 
         for look in FURTHER_LOOKS:
             unsure = (index for index in attempts if not _is_clear(readings[index]))
-            found = {index: find_writing(pages[index], look) for index in unsure}
+            found = {index: surveys[index].writing(look) for index in unsure}
             lines = {index: line for index, line in found.items() if line and line.is_one_line}
             for index, attempt in self._spell(lines, look).items():
                 attempts[index].append(attempt)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Ints
 from postsort.shared.reading.kernels import kernel
@@ -34,9 +33,8 @@ class Seams(NamedTuple):
 
 def find_seams(ink: Grey) -> Seams:
     height, width = ink.shape
-    toll = np.multiply(ink, np.float32(1 / 255))
-    totals = np.empty((2, height, width), np.float32)
-    turns = np.zeros(totals.shape, np.int8)
+    toll = np.multiply(ink, np.float32(1 / 255), dtype=np.float32)
+    totals, turns = np.empty((2, height, width), np.float32), np.empty((2, height, width), np.int32)
     through = np.empty((len(_ANCHOR_ROWS) + 1, width), np.float32)
     _cheapest_paths(toll, totals, turns)
     places, prices = np.empty(through.size, np.int32), np.empty(through.size, np.float32)
@@ -54,17 +52,17 @@ def find_seams(ink: Grey) -> Seams:
 
 
 @kernel
-def _cheapest_paths(toll: Floats, totals: Floats, turns: NDArray[np.int8]) -> None:
+def _cheapest_paths(toll: Floats, totals: Floats, turns: Ints) -> None:
     """From each pixel to the top and to the foot: the least cost, and the first step sideways."""
     height, width = toll.shape
-    for way in range(2):
-        first, step = way * (height - 1), 1 - 2 * way
-        for x in range(width):
-            totals[way, first, x] = toll[first, x]
-        for distance in range(1, height):
-            y = first + distance * step
+    for x in range(width):
+        totals[0, 0, x], totals[1, height - 1, x] = toll[0, x], toll[height - 1, x]
+    for distance in range(1, height):
+        for way in range(2):
+            y, step = (height - 1 - distance, -1) if way else (distance, 1)
             row, last, tolls, turn = totals[way, y], totals[way, y - step], toll[y], turns[way, y]
             row[0], row[width - 1] = last[0] + tolls[0], last[width - 1] + tolls[width - 1]
+            turn[0] = turn[width - 1] = 0
             for x in range(width - 2):
                 # A diagonal step pays for the corner it cuts, or it would slip through strokes.
                 left = last[x] + np.float32(0.4) * tolls[x] + _BEND
@@ -102,7 +100,7 @@ def _choose_anchors(
 
 
 @kernel
-def _trace(turns: NDArray[np.int8], anchors: Ints, paths: Ints) -> None:
+def _trace(turns: Ints, anchors: Ints, paths: Ints) -> None:
     """Both edges of the line, then each anchor's seam."""
     width = turns.shape[2]
     for y in range(LINE_HEIGHT):

@@ -1,5 +1,6 @@
 """Find the one line of writing on a page, and notice when there is more than that."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -23,6 +24,9 @@ from postsort.shared.reading.tilt import measure_tilt
 Affine = NDArray[np.float64]
 """3 x 3: takes (x, y, 1) on the page to its place in an image made from the page."""
 
+_Window = tuple[int, ...]
+"""Left, top, right and bottom of a part of the page."""
+
 _FIELD_SIDE = 128
 _PAGE_PIXELS = 1_200_000
 _LONGEST_LINE = 45
@@ -34,7 +38,6 @@ class Look(NamedTuple):
 
     share: float = 0.24
     """How far from paper to the darkest ink a pixel must be to count as ink."""
-    blur: float = 0.7
     level: bool = True
     """Whether to turn tilted writing level."""
     lean: float = 0.0
@@ -44,8 +47,8 @@ class Look(NamedTuple):
 
 FIRST_LOOK = Look()
 FURTHER_LOOKS = (
-    Look(share=0.13, blur=0.85, level=False, lean=0.25, zoom=1.15),
-    Look(share=0.4, blur=0.6, lean=-0.25),
+    Look(share=0.13, level=False, lean=0.25, zoom=1.15),
+    Look(share=0.4, lean=-0.25),
 )
 
 
@@ -77,26 +80,61 @@ class Writing(NamedTuple):
         return runs_off or cv2.countNonZero(self.mask) < (bottom - top) ** 2 / 30
 
 
-def find_writing(page: Grey, look: Look) -> Writing | None:
-    """None for a page that is blank but for specks."""
-    scale = min(1.0, _FIELD_SIDE / min(page.shape), 4096 / max(page.shape))
-    if min(page.shape) < 44:
-        scale *= min(2.0, 56 / min(page.shape))
-    writing = _survey(page, scale, look)
-    if scale >= 1 or (writing and writing.height >= 26):
-        return writing
+class _Ink(NamedTuple):
+    dark: Grey
+    levels: Levels
+    inner: Grey
+    """0 on the edge of the page and beyond."""
+    from_page: Affine
 
-    # The writing is small for the page: find it first, and then look at it closely.
-    scale = min(1.0, (_PAGE_PIXELS / page.size) ** 0.5)
-    writing = _survey(page, scale, look)
-    if writing is None or writing.crowded:
-        return writing
-    left, top, right, bottom = writing.box
-    margin = 0.7 * writing.height
-    box = left - margin, top - margin, right + margin, bottom + margin
-    x, y, x_end, y_end = (max(0, int(edge)) for edge in box_on_page(box, writing.from_page))
-    close = _survey(page[y : y_end + 1, x : x_end + 1], min(2, scale * 44 / writing.height), look)
-    return close and close._replace(from_page=close.from_page @ affine(1, 0, -x, 0, 1, -y))
+
+class Survey:
+    """A page, and what its looks have in common."""
+
+    def __init__(self, page: Grey) -> None:
+        self._page = page
+        self._raw: dict[tuple[_Window, float], _Ink | None] = {}
+        self._cleared: dict[tuple[_Window, float, bool], _Ink | None] = {}
+
+    def writing(self, look: Look) -> Writing | None:
+        """None for a page that is blank but for specks."""
+        page = self._page
+        whole = (0, 0, *page.shape[::-1])
+        scale = min(1.0, _FIELD_SIDE / min(page.shape), 4096 / max(page.shape))
+        if min(page.shape) < 44:
+            scale *= min(2.0, 56 / min(page.shape))
+        writing = self._look(whole, scale, look)
+        if scale >= 1 or (writing and writing.height >= 26):
+            return writing
+
+        # The writing is small for the page: find it first, and then look at it closely.
+        scale = min(1.0, (_PAGE_PIXELS / page.size) ** 0.5)
+        writing = self._look(whole, scale, look)
+        if writing is None or writing.crowded:
+            return writing
+        left, top, right, bottom = writing.box
+        margin = 0.7 * writing.height
+        box = left - margin, top - margin, right + margin, bottom + margin
+        x, y, x_end, y_end = (max(0, int(edge)) for edge in box_on_page(box, writing.from_page))
+        return self._look((x, y, x_end + 1, y_end + 1), min(2, scale * 44 / writing.height), look)
+
+    def _look(self, window: _Window, scale: float, look: Look) -> Writing | None:
+        view = window, scale
+        if view not in self._raw:
+            self._raw[view] = _take_ink(self._page, window, scale)
+        if (key := (*view, look.level)) not in self._cleared:
+            raw = self._raw[view]
+            self._cleared[key] = raw and _without_ruling(_levelled(raw) if look.level else raw)
+        if not (ink := self._cleared[key]):
+            return None
+        dark, levels, inner, from_page = ink
+        threshold = levels.threshold(look.share)
+        row = pick_row(dark, threshold, threshold + 0.2 * (levels.ink - threshold), inner)
+        return row and Writing(dark, levels, threshold, from_page, *row)
+
+
+def find_writing(page: Grey, look: Look) -> Writing | None:
+    return Survey(page).writing(look)
 
 
 def affine(*first_two_rows: float) -> Affine:
@@ -112,31 +150,40 @@ def box_on_page(box: Box, from_page: Affine) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def _survey(page: Grey, scale: float, look: Look) -> Writing | None:
-    from_page = affine(scale, 0, 0, 0, scale, 0)
-    dark = darkness(page if scale == 1 else rescale(page, scale), look.blur)
+def _take_ink(page: Grey, window: _Window, scale: float) -> _Ink | None:
+    left, top, right, bottom = window
+    part = page[top:bottom, left:right]
+    dark = darkness(part if scale == 1 else rescale(part, scale))
     levels = measure_levels(dark)
     if levels.blank:
         return None
-    inner = np.zeros_like(dark)
+    inner = np.zeros(dark.shape, np.uint8)
     inner[1:-1, 1:-1] = 1
-    if look.level and (tilt := measure_tilt(mask_above(dark, levels.threshold(FAINT)))):
-        turn, size = _levelling(dark.shape, tilt)
-        dark = grey(cv2.warpAffine(dark, turn[:2], size, borderValue=(levels.paper,)))
-        inner = grey(cv2.warpAffine(inner, turn[:2], size, flags=cv2.INTER_NEAREST))
-        from_page = turn @ from_page
-    if (unruled := erase_ruling(dark, levels)) is not dark:
-        ruled, dark, levels = levels, unruled, measure_levels(unruled)
-        if levels.blank or levels.ink - levels.paper < 0.2 * (ruled.ink - ruled.paper):
-            return None
-    threshold = levels.threshold(look.share)
-    row = pick_row(dark, threshold, threshold + 0.2 * (levels.ink - threshold), inner)
-    return row and Writing(dark, levels, threshold, from_page, *row)
+    return _Ink(dark, levels, inner, affine(scale, 0, -scale * left, 0, scale, -scale * top))
+
+
+def _levelled(ink: _Ink) -> _Ink:
+    dark, levels, inner, from_page = ink
+    if not (tilt := measure_tilt(mask_above(dark, levels.threshold(FAINT)))):
+        return ink
+    turn, size = _levelling(dark.shape, tilt)
+    dark = grey(cv2.warpAffine(dark, turn[:2], size, borderValue=(levels.paper,)))
+    inner = grey(cv2.warpAffine(inner, turn[:2], size, flags=cv2.INTER_NEAREST))
+    return _Ink(dark, levels, inner, turn @ from_page)
+
+
+def _without_ruling(ink: _Ink) -> _Ink | None:
+    if (dark := erase_ruling(ink.dark, ink.levels)) is ink.dark:
+        return ink
+    ruled, levels = ink.levels, measure_levels(dark)
+    if levels.blank or levels.ink - levels.paper < 0.2 * (ruled.ink - ruled.paper):
+        return None
+    return ink._replace(dark=dark, levels=levels)
 
 
 def _levelling(shape: tuple[int, ...], tilt: float) -> tuple[Affine, tuple[int, int]]:
     height, width = shape
-    cos, sin = np.cos(np.radians(tilt)), np.sin(np.radians(tilt))
+    cos, sin = math.cos(math.radians(tilt)), math.sin(math.radians(tilt))
     size = int(width * cos + height * abs(sin)) + 1, int(height * cos + width * abs(sin)) + 1
     x = size[0] / 2 - (cos * width + sin * height) / 2
     y = size[1] / 2 - (cos * height - sin * width) / 2

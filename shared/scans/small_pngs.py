@@ -39,7 +39,7 @@ def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
                     images.append(rows)
                     if notes:
                         noted[index] = notes
-            except (ScanError, zlib_ng.error):
+            except (ScanError, zlib_ng.error):  # type: ignore[misc]
                 continue
     pages: list[Grey | None] = [None] * len(files)
     for head, (indices, images) in stacks.items():
