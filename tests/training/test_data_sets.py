@@ -169,6 +169,13 @@ def test_kaggle_columns_are_found_by_name_in_any_order(tmp_path):
     assert loaded(path) == contents(IMAGES, LABELS)
 
 
+def test_rows_without_a_header_whose_labels_come_last_are_refused(tmp_path):
+    rows = np.c_[IMAGES.reshape(len(IMAGES), -1), LABELS]
+    np.savetxt(path := tmp_path / "train.csv", rows, "%d", ",")
+    with pytest.raises(UsageError, match="line 1: the labels seem to be last"):
+        load_samples(path)
+
+
 def test_idx_files_that_do_not_match_are_refused(tmp_path):
     data_sets.write_idx(tmp_path, IMAGES, LABELS[:-1])
     with pytest.raises(UsageError, match=r"holds 12 images, but .*labels-idx1-ubyte 11 labels"):

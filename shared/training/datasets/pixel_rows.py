@@ -32,7 +32,7 @@ def load_pixel_rows(path: Path) -> Samples:
     first_line, first_text = lines[0]
     cells = [cell.strip(' "') for cell in first_text.split(separator)]
     label_column, pixel_columns = 0, list(range(1, len(cells)))
-    if _is_header(cells):
+    if has_header := _is_header(cells):
         label_column, pixel_columns = _find_columns(path, first_line, cells)
         lines = [line for line in lines if line[1] != first_text]
     if not lines:
@@ -45,7 +45,10 @@ def load_pixel_rows(path: Path) -> Samples:
     for start in range(0, len(lines), _LINES_AT_ONCE):
         some = lines[start : start + _LINES_AT_ONCE]
         values[start : start + len(some)] = _parse(path, some, separator, len(cells))
-    labels = values[:, label_column]
+    labels, last = values[:, label_column], values[:, -1]
+    if not has_header and not np.ptp(labels) and np.ptp(last) and np.isin(last, range(10)).all():
+        problem = "the labels seem to be last. Put them first, or name the columns in a header."
+        raise fault(path, first_line, problem)
     if len(bad := np.flatnonzero(~np.isin(labels, range(10)))):
         raise fault(path, lines[bad[0]][0], f"the label {labels[bad[0]]:g} is not a digit.")
     pages = _to_grey(path, lines, values[:, pixel_columns]).reshape(-1, side, side)
