@@ -89,8 +89,8 @@ def _nearest_ink(ink: Grey, paths: Ints, nearest: Ints, starts: Ints, ends: Ints
             start = ahead[back] = back if row[back] >= _INKED else start
             end = behind[after] = after if row[x] >= _INKED else end
         for seam in range(paths.shape[0]):
-            x = np.uint32(paths[seam, y])
-            starts[seam, y], ends[seam, y] = ahead[x], behind[x]
+            cut = np.uint32(paths[seam, y])
+            starts[seam, y], ends[seam, y] = ahead[cut], behind[cut]
 
 
 @kernel

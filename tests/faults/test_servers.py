@@ -1,9 +1,14 @@
 """Redis and the database may restart, fill up or lock in the middle of a job."""
 
 import time
+from contextlib import closing
 
+import psutil
 import pytest
+import sqlalchemy as sa
 
+from postsort.shared.outages import DiskFull
+from postsort.shared.store.database import open_database
 from tests.faults.conftest import only_postgres, only_sqlite, open_gate
 from tests.support.faults import (
     count_rows,
@@ -111,6 +116,17 @@ def test_a_job_outlasts_a_full_disk_under_postgres(floor, mail, postgres_server)
     postgres_server.crash()  # Unable to write its log, it has given up or is about to.
     postgres_server.start()
     mail.finish_sorting(floor, producer)
+
+
+def test_a_table_that_postgres_may_not_grow_counts_as_a_full_disk(postgres_url):
+    with closing(open_database(postgres_url, create=True)) as database:
+        with pytest.raises(DiskFull), database.write() as connection:
+            backend = psutil.Process(connection.scalar(sa.select(sa.func.pg_backend_pid())))
+            # Temporary, so that the table is the only file that this session writes.
+            connection.exec_driver_sql("CREATE TEMPORARY TABLE big (n integer)")
+            with full_disk(lambda: [backend]):
+                connection.exec_driver_sql("INSERT INTO big SELECT generate_series(1, 5000)")
+        assert database.revision()
 
 
 @only_sqlite

@@ -252,6 +252,18 @@ def test_a_code_that_the_plan_lacks_goes_to_review(postsort, mail, tmp_path):
     }
 
 
+def test_a_keyer_is_shown_the_pixels_that_were_read_and_none_of_the_files_notes(local, mail):
+    (page,) = pages_of(["40213"])
+    exif = Image.Exif()
+    exif[274] = 3
+    page.save(mail / "bare.png")
+    page.rotate(180).save(mail / "turned.png", exif=exif)
+    page.convert("RGB").save(mail / "colour.png")
+    local.run("submit", mail, "--min-margin", 99)
+    shown = [Image.open(io.BytesIO(row["png"])) for row in local.sql("SELECT * FROM piece_images")]
+    assert [(np.array_equal(image, page), image.info) for image in shown] == [(True, {})] * 3
+
+
 def test_the_audit_draws_its_share_and_the_same_pieces_each_time(postsort, mail):
     write_digits(mail, 400)
     drawn = []

@@ -8,7 +8,7 @@ import pikepdf
 import pytest
 from PIL import Image, ImageOps
 
-from postsort.shared.scans.decode import ScanError, decode_page
+from postsort.shared.scans.decode import ScanError, decode_page, decode_pages
 from postsort.shared.scans.pages import may_hold_many_pages
 from tests.scans.files import (
     difference,
@@ -31,7 +31,11 @@ FAITHFUL = {"JPEG": {"quality": 98}, "PDF": {"quality": 98}, "WEBP": {"lossless"
 def decode(data):
     """As a file is on its way to a worker."""
     if not may_hold_many_pages(data):
-        return decode_page(data)
+        (in_a_batch,) = decode_pages([data], lambda: None)
+        if isinstance(in_a_batch, ScanError):
+            raise in_a_batch
+        assert np.array_equal(in_a_batch, decode_page(data))
+        return in_a_batch
     for page in (pages := split(data)):
         if page.error:
             raise page.error

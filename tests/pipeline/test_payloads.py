@@ -1,0 +1,20 @@
+import pytest
+
+from postsort.worker.payloads import DamagedPayload, Failure, pack, unpack
+
+SCANS = [
+    ("a\nb \udcff.png", 1, 2**63 - 1, b"\n\0image"),
+    ("tray.tif", 20_000, -(2**63), Failure("undecodable", 'it says "no"')),
+    ("empty.png", 1, 0, b""),
+]
+
+
+def test_a_batch_arrives_as_it_was_sent():
+    assert unpack(pack(SCANS)) == SCANS
+
+
+def test_a_batch_that_is_cut_short_anywhere_is_refused():
+    payload = pack(SCANS)
+    for length in range(len(payload)):
+        with pytest.raises(DamagedPayload):
+            unpack(payload[:length])
