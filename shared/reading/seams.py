@@ -55,20 +55,25 @@ def find_seams(ink: Grey) -> Seams:
 def _cheapest_paths(toll: Floats, totals: Floats, turns: Ints) -> None:
     """From each pixel to the top and to the foot: the least cost, and the first step sideways."""
     height, width = toll.shape
-    for x in range(width):
-        totals[0, 0, x], totals[1, height - 1, x] = toll[0, x], toll[height - 1, x]
-    for distance in range(1, height):
-        for way in range(2):
-            y, step = (height - 1 - distance, -1) if way else (distance, 1)
-            row, last, tolls, turn = totals[way, y], totals[way, y - step], toll[y], turns[way, y]
-            row[0], row[width - 1] = last[0] + tolls[0], last[width - 1] + tolls[width - 1]
-            turn[0] = turn[width - 1] = 0
-            for x in range(width - 2):
-                # A diagonal step pays for the corner it cuts, or it would slip through strokes.
-                left = last[x] + np.float32(0.4) * tolls[x] + _BEND
-                right = last[x + 2] + np.float32(0.4) * tolls[x + 2] + _BEND
-                row[x + 1] = tolls[x + 1] + min(last[x + 1], min(left, right))
-                turn[x + 1] = (-1 if left <= right else 1) if min(left, right) < last[x + 1] else 0
+    for way in range(2):
+        first, step = way * (height - 1), 1 - 2 * way
+        for x in range(width):
+            totals[way, first, x] = toll[first, x]
+        for distance in range(1, height):
+            y = first + distance * step
+            _next_row(totals[way, y - step], toll[y], totals[way, y], turns[way, y])
+
+
+@kernel
+def _next_row(last: Floats, tolls: Floats, row: Floats, turn: Ints) -> None:
+    end = row.shape[0] - 1
+    row[0], row[end], turn[0], turn[end] = last[0] + tolls[0], last[end] + tolls[end], 0, 0
+    for x in range(end - 1):
+        # A diagonal step pays for the corner it cuts, or it would slip through thin strokes.
+        left = last[x] + np.float32(0.4) * tolls[x] + _BEND
+        right = last[x + 2] + np.float32(0.4) * tolls[x + 2] + _BEND
+        row[x + 1] = tolls[x + 1] + min(last[x + 1], min(left, right))
+        turn[x + 1] = (-1 if left <= right else 1) if min(left, right) < last[x + 1] else 0
 
 
 @kernel

@@ -50,7 +50,7 @@ def screen_glyphs(model: Model, make: FieldMaker, count: int) -> Model:
 
     def watched(features: Floats, context: Floats) -> Floats:
         scores = teacher.scores(features, context)
-        seen.append((features, context, _sides(scores[:, : STRAY + 1], -0.8, -0.3)))
+        seen.append((features, context, _sides(scores[:, : STRAY + 1], -1, -0.6)))
         return scores
 
     rng = np.random.default_rng(2)
