@@ -43,9 +43,12 @@ class Attempt:
     def costs_along(self, path: Path) -> Floats:
         return self.costs[path[:, 0], path[:, 1]]
 
+    def mean_scores(self, glyphs: list[int]) -> list[float]:
+        return [total / len(glyphs) for total in self.scores.take(glyphs, 0).sum(axis=0).tolist()]
+
     def whole_blobs(self) -> Indices:
-        left, right = self.lattice.spans.T
-        return np.nonzero(self._clean[left] & self._clean[right])[0]
+        clean = self._clean.take(self.lattice.spans)
+        return (clean[:, 0] & clean[:, 1]).nonzero()[0]
 
     def cuts_within(self, path: Path, doubt: float) -> Indices:
         """The glyphs to score next, around the steps of `path` that cost more than `doubt`."""

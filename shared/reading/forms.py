@@ -5,7 +5,7 @@ import numpy as np
 from postsort.shared.reading.arrays import BLOCK, Floats, aligned_zeros
 from postsort.shared.reading.kernels import kernel
 
-_OUT_OF_THE_QUESTION = -3.0
+_OUT_OF_THE_QUESTION = -1.5
 
 
 class Forms:

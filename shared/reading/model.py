@@ -36,7 +36,6 @@ being a numeral rather than a letter. The last two are weak alone, and are summe
 
 _LARGEST_UNPACKED = 128 << 20
 _SURE = 0.5
-_NO_HOPE = -1.4
 _BENEFIT_OF_THE_DOUBT = 0.72
 _HEADER = "model.json"
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
@@ -108,12 +107,12 @@ class Model:
         assert self.fields
         if self.glyph_screen is None:
             return self.fields.scores(features, context)
-        foreseen = np.zeros((len(features), FIELD_OUTPUTS), np.float32)
-        foreseen[:, : STRAY + 1] = self.glyph_screen.scores(features, context)
-        hopeful = np.flatnonzero(foreseen[:, : STRAY + 1].max(axis=1) > _NO_HOPE)
-        # The rest get the benefit of the doubt: a rival that is underrated would widen a margin.
-        scores = _BENEFIT_OF_THE_DOUBT * foreseen
-        scores[hopeful] = self.fields.scores(features[hopeful], context[hopeful], foreseen[hopeful])
+        # Given the benefit of the doubt, since a rival that is underrated would widen a margin.
+        foreseen = _BENEFIT_OF_THE_DOUBT * self.glyph_screen.scores(features, context)
+        hopeful = np.flatnonzero(foreseen.max(axis=1) > -1)
+        scores = np.zeros((len(features), FIELD_OUTPUTS), np.float32)
+        scores[:, : STRAY + 1] = foreseen
+        scores[hopeful] = self.fields.scores(features[hopeful], context[hopeful], scores[hopeful])
         return scores
 
     def _full_digit_costs(self, features: Floats) -> Floats:

@@ -31,7 +31,7 @@ _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 1024
-_FIELDS_AT_ONCE = 48
+_FIELDS_AT_ONCE = 96
 
 
 class Reader:

@@ -30,8 +30,7 @@ class Spellings:
         self._codes = np.zeros(self._totals.shape, np.int64)
         self._came_from = np.empty((*self._totals.shape, 3), np.int32)
         self._totals.fill(_NO_PATH)
-        _extend_paths(spans, costs, self._totals, self._codes, self._came_from)
-        self.best_length = int(self._totals[-1, :, 0].argmin())
+        self.best_length = _extend_paths(spans, costs, self._totals, self._codes, self._came_from)
         self.best_path = self._trace(self.best_length, 0)
 
     @cached_property
@@ -78,7 +77,8 @@ def _extend_paths(
     totals: Floats,
     codes: NDArray[np.int64],
     came_from: Ints,
-) -> None:
+) -> int:
+    """Returns the length of the cheapest code."""
     breadth = totals.shape[2]
     totals[0, 0, 0] = 0
     for glyph in range(spans.shape[0]):
@@ -118,3 +118,7 @@ def _extend_paths(
                     came_from[end, longer, slot, 0] = glyph
                     came_from[end, longer, slot, 1] = output
                     came_from[end, longer, slot, 2] = rank
+    best = 0
+    for length in range(_LENGTHS):
+        best = length if totals[-1, length, 0] < totals[-1, best, 0] else best
+    return best

@@ -13,7 +13,7 @@ from postsort.shared.reading.fields import Attempt
 from postsort.shared.reading.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
 from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
-from postsort.shared.reading.search import BEAM, Path
+from postsort.shared.reading.search import BEAM
 from postsort.shared.reading.survey import box_on_page
 
 BLANK = Reading(reason="blank", detail="There is no writing on the page.")
@@ -38,6 +38,9 @@ _TALLEST_STRAY = 0.8
 _TURNED = str.maketrans("69", "96", "23457")
 _new_reading = partial(tuple.__new__, Reading)
 """Reading._make, without a Python call for each digit."""
+
+_Step = tuple[float, int]
+"""The cost of a glyph on a path, and the glyph."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +82,12 @@ class Judge:
 
     def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
         """The reading of a field, from one look at it or several."""
-        costs = _pool_costs(attempts)
-        plainest = min(costs, key=costs.__getitem__)
-        steered = {
-            code: cost + self._handicap(code, behind=cost - costs[plainest])
-            for code, cost in costs.items()
-        }
-        allowed = [code for code in steered if len(code) in self.lengths]
+        costs, lengths = _pool_costs(attempts), self.lengths
+        plainest = next(iter(costs))
+        steered = self._steered(costs, costs[plainest])
+        allowed = [code for code in steered if len(code) in lengths]
         guess = min(allowed, key=steered.__getitem__, default=plainest)
-        if len(plainest) in self.lengths:
+        if len(plainest) in lengths:
             far_behind = costs[guess] > costs[plainest] + _UNLISTED_SHOWN
         else:
             far_behind = math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN
@@ -97,29 +97,33 @@ class Judge:
         rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
         rival_cost = steered[rivals[0]] if rivals else costs[plainest] + BEAM
         margin = math.sqrt(rival_cost) - math.sqrt(steered[guess])
-        offered = (code for code in rivals if len(code) in (*self.lengths, len(guess)))
+        offered = (code for code in rivals if len(code) in (*lengths, len(guess)))
         runner_up = next(offered, rivals[0] if rivals else "") or None
 
         attempt = min(attempts, key=lambda look: look.spellings.costs.get(guess, np.inf))
         path = attempt.spellings.path(guess)
-        digits, strays = path[path[:, 1] != STRAY], path[path[:, 1] == STRAY]
+        steps = zip(path.tolist(), attempt.costs_along(path).tolist(), strict=True)
+        digits: list[_Step] = []
+        strays: list[_Step] = []
+        for (glyph, output), cost in steps:
+            (strays if output == STRAY else digits).append((cost, glyph))
         doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
         reading = Reading(guess, runner_up, math.sqrt(costs[guess]), max(0.0, margin), doubt=doubt)
 
-        upright, numeral = attempt.scores[digits[:, 0], UPRIGHT:].mean(axis=0)
+        upright, numeral = attempt.mean_scores([glyph for _, glyph in digits])[UPRIGHT:]
         if upright < min(0, numeral) and guess[::-1].translate(_TURNED) != guess:
             return _refuse(reading, "upside_down", "This reads better upside down.")
         if len(guess) > 2 and not guess.strip("1"):
             return _refuse(reading, "not_a_digit", "This may be only a row of strokes.")
         if numeral < _LEAST_NUMERAL:
             return _refuse(reading, "not_a_digit", "This looks like letters.")
-        if guess != plainest and len(plainest) not in (0, *self.lengths):
+        if guess != plainest and len(plainest) not in (0, *lengths):
             return self._wrong_length(reading, len(plainest))
-        if attempt.costs_along(path).max() > self.model.code_limit**2:
+        if max(digits + strays)[0] > self.model.code_limit**2:
             return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
-        if len(guess) not in self.lengths:
+        if len(guess) not in lengths:
             return self._wrong_length(reading, len(guess))
-        if len(strays) and attempt.lattice.heights[strays[:, 0]].max() > _TALLEST_STRAY:
+        if any(attempt.lattice.heights[glyph] > _TALLEST_STRAY for _, glyph in strays):
             return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
         if not self._listed(guess):
             return _unlisted(reading)
@@ -140,32 +144,36 @@ class Judge:
             return True
         return code in self.directory or (len(code) == 9 and code[:5] in self.directory)
 
-    def _handicap(self, code: str, behind: float) -> float:
-        odd = 0 if len(code) in self.lengths else _ODD_LENGTH
-        unlisted = 0 if self._listed(code) else _UNLISTED
-        # A length that is not allowed never makes light of a code that reads as well as any.
-        return min(odd + unlisted, 4 * behind) if odd else unlisted
+    def _steered(self, costs: dict[str, float], least: float) -> dict[str, float]:
+        """The costs, with those of odd lengths and unlisted codes raised."""
+        steered, lengths = {}, self.lengths
+        for code, cost in costs.items():
+            handicap = 0 if self.directory is None or self._listed(code) else _UNLISTED
+            if len(code) not in lengths:
+                # An odd length never makes light of a code that reads as well as any.
+                handicap = min(_ODD_LENGTH + handicap, 4 * (cost - least))
+            steered[code] = cost + handicap
+        return steered
 
 
 def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
-    """Each code's cost in the look that suits it best."""
+    """Each code's cost in the look that suits it best, cheapest first."""
     paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
+    ranked = sorted((cost, code) for one in attempts for code, cost in one.spellings.costs.items())
     pooled: dict[str, float] = {}
-    for attempt in attempts:
-        for code, cost in attempt.spellings.costs.items():
-            pooled[code] = min(cost + paper, pooled.get(code, math.inf))
+    for cost, code in ranked:
+        pooled.setdefault(code, cost + paper)
     return pooled
 
 
 def _doubt(
-    attempt: Attempt, digits: Path, guess: str, rival: str | None, shape: tuple[int, ...]
+    attempt: Attempt, digits: list[_Step], guess: str, rival: str | None, shape: tuple[int, ...]
 ) -> Box:
     """Where the first digit that the runner-up disputes is, or else the one that fits worst."""
-    costs = attempt.costs_along(digits)
-    place = int(costs.argmax())
-    if rival and len(rival) == len(guess) and costs[place] < 0.2:
+    place = digits.index(worst := max(digits))
+    if rival and len(rival) == len(guess) and worst[0] < 0.2:
         place = next(place for place, digit in enumerate(guess) if rival[place] != digit)
-    box = attempt.lattice.boxes[digits[place, 0]].tolist()
+    box = attempt.lattice.boxes[digits[place][1]].tolist()
     left, top, right, bottom = box_on_page(box, attempt.lattice.line.from_page)
     height, width = shape
     fractions = left / width, top / height, right / width, bottom / height
