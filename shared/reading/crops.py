@@ -47,7 +47,7 @@ def by_shape(images: Sequence[Grey]) -> dict[tuple[int, ...], list[int]]:
 
 def lift_crops(pages: Grey) -> Crops:
     """Separate ink from paper in pages (n, height, width), judging the paper by their borders."""
-    inks = np.empty_like(pages)
+    pages, inks = np.ascontiguousarray(pages), np.empty(pages.shape, np.uint8)
     facts = np.empty((len(pages), 4), np.int32)
     count, height, width = pages.shape
     border = np.ones((height, width), bool)

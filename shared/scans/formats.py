@@ -34,19 +34,6 @@ _SIGNATURE = re.compile(
 )
 
 
-_PAGED = re.compile(
-    b"(?!%(CR2)s)(?:%(TIFF)s|%(PDF)s)" % {n.encode(): s for n, s in _SIGNATURES.items()}, re.DOTALL
-)
-
-
-def may_hold_many_pages(head: bytes) -> bool:
-    """Whether a file that begins with `head` (HEAD_BYTES or more) must go through `split_pages`.
-
-    True of a TIFF or PDF of one page too: that page keeps its digest when a second is added.
-    """
-    return _PAGED.match(head, 0, HEAD_BYTES) is not None
-
-
 def format_of(head: bytes) -> str | None:
     """The name of the image format that `head` begins, supported or not; None if unknown."""
     match = _SIGNATURE.match(head, 0, HEAD_BYTES)

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from postsort.shared.scans.failures import ScanError
-from postsort.shared.scans.formats import HEAD_BYTES, format_of, may_hold_many_pages
+from postsort.shared.scans.formats import HEAD_BYTES, format_of
 from postsort.shared.scans.limits import check_file_bytes
 from postsort.shared.scans.payloads import Page
 from postsort.shared.scans.tiff_pages import split_tiff
 
 __all__ = ["HEAD_BYTES", "Page", "may_hold_many_pages", "split_pages"]
+
+_PNG_OR_JPEG = {b"\x89", b"\xff"}
+
+
+def may_hold_many_pages(head: bytes) -> bool:
+    """Whether a file that begins with `head` (HEAD_BYTES or more) must go through `split_pages`.
+
+    True of a TIFF or PDF of one page too: that page keeps its digest when a second is added.
+    """
+    return head[:1] not in _PNG_OR_JPEG and format_of(head) in ("TIFF", "PDF")
 
 
 def split_pages(file: BinaryIO) -> Iterator[Page]:

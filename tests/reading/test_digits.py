@@ -26,6 +26,13 @@ def test_polarity_changes_nothing(read):
     assert read(IMAGES[:300]) == read(255 - IMAGES[:300])
 
 
+@pytest.mark.parametrize("count", [1, 5])
+def test_the_layout_of_a_page_in_memory_changes_nothing(read, count):
+    for plain in list(IMAGES[:count]), list(map(pages.handwrite, pages.random_codes(count))):
+        assert read(map(np.asfortranarray, plain)) == read(plain)
+        assert read(page[::-1].copy()[::-1] for page in plain) == read(plain)
+
+
 def test_a_reading_does_not_depend_on_its_neighbours(read):
     mixed = [*IMAGES[:20], *map(pages.handwrite, pages.random_codes(20))]
     for together, page in zip(read(mixed), mixed, strict=True):
