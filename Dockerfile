@@ -21,7 +21,7 @@ COPY --from=build /opt/postsort /opt/postsort
 # The reader is compiled now, so that no container waits for it. Compose may run the image under
 # the host's user id, and another processor compiles anew, so any user may write to the cache.
 RUN useradd --uid 1000 --create-home postsort \
- && python -c "from postsort.shared.reading.reader import warm_up; warm_up()" \
+ && python -c "from postsort.worker.batch import prepare; prepare()" \
  && chmod -R a+rwX "$NUMBA_CACHE_DIR"
 
 USER 1000:1000

@@ -130,6 +130,6 @@ class Sorter:
         if (longest := max(framed.shape)) > _LONGEST_KEPT_SIDE:
             size = [max(1, side * _LONGEST_KEPT_SIDE // longest) for side in framed.shape[::-1]]
             framed = cv2.resize(framed, size, interpolation=cv2.INTER_AREA).astype(page.dtype)
-        elif framed is page and type(file) is bytes and is_bare_grey_png(file):
+        elif framed is page and isinstance(file, bytes) and is_bare_grey_png(file):
             return file
         return cv2.imencode(".png", framed)[1].tobytes()

@@ -37,7 +37,7 @@ def decode_png(data: bytes) -> Grey:
     samples = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise damaged("PNG", "its pixels do not decode")
-    return apply_notes(grey_of_bgr(samples), notes)
+    return _apply_notes(grey_of_bgr(samples), notes)
 
 
 def is_bare_grey_png(data: bytes) -> bool:
@@ -45,7 +45,9 @@ def is_bare_grey_png(data: bytes) -> bool:
     if not (data.startswith(SIGNATURE) and data.endswith(_END)):
         return False
     head, _, notes = sort_chunks(data)
-    return not notes and len(head) == HEAD_END and read_head(head)[2:4] == (8, 0)
+    width, height, depth, colour, *_ = read_head(head)
+    padded = len(data) > 2 * width * height
+    return (depth, colour) == (8, 0) and len(head) == HEAD_END and not notes and not padded
 
 
 def sort_chunks(data: bytes) -> tuple[bytes, bytes, Notes]:
@@ -92,7 +94,12 @@ def _chunk(name: bytes, content: bytes) -> bytes:
     return b"".join([len(content).to_bytes(4), name, content, checksum.to_bytes(4)])
 
 
-def apply_notes(page: Grey, notes: Notes) -> Grey:
+def may_change_the_page(notes: Notes) -> bool:
+    resolution = notes.get(b"pHYs", b"")
+    return b"acTL" in notes or b"eXIf" in notes or resolution[:4] != resolution[4:8]
+
+
+def _apply_notes(page: Grey, notes: Notes) -> Grey:
     if int.from_bytes(notes.get(b"acTL", b"")[:4]) > 1:
         raise animated("PNG")
     if len(resolution := notes.get(b"pHYs", b"")) >= 8:

@@ -10,7 +10,13 @@ from zlib_ng import zlib_ng
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.scans.failures import ScanError
-from postsort.shared.scans.png import HEAD_END, SIGNATURE, apply_notes, read_head, sort_chunks
+from postsort.shared.scans.png import (
+    HEAD_END,
+    SIGNATURE,
+    may_change_the_page,
+    read_head,
+    sort_chunks,
+)
 from postsort.shared.scans.tones import grey_of_bgr
 
 _SMALL_BYTES = 150_000
@@ -22,14 +28,13 @@ _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 
 
 def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
-    """The page of each file that is a small, sound PNG of 8 bits; None for the rest."""
+    """The page of each file that is a small, plain and sound PNG; None for the rest."""
     stacks: dict[bytes, tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))
-    noted = {}
     for index, data in enumerate(files):
         if data[:8] == SIGNATURE and len(data) < _SMALL_BYTES:
             try:
                 head, stream, notes = sort_chunks(data)
-                if not (size := _inflated_size(head)):
+                if not (size := _inflated_size(head)) or (notes and may_change_the_page(notes)):
                     continue
                 inflater = zlib_ng.decompressobj()
                 rows = inflater.decompress(stream, size + _ELBOW_ROOM)
@@ -37,17 +42,12 @@ def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
                     indices, images = stacks[head]
                     indices.append(index)
                     images.append(rows)
-                    if notes:
-                        noted[index] = notes
             except (ScanError, zlib_ng.error):  # type: ignore[misc]
                 continue
     pages: list[Grey | None] = [None] * len(files)
     for head, (indices, images) in stacks.items():
         for index, page in zip(indices, _decode_stack(head, images), strict=False):
             pages[index] = page
-    for index, notes in noted.items():
-        if (plain := pages[index]) is not None:
-            pages[index] = None if b"acTL" in notes else apply_notes(plain, notes)
     return pages
 
 
