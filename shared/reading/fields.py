@@ -19,6 +19,7 @@ _DOUBTS = (0.012, 0.05, 0.08)
 """For each round of cutting, the cost from which a glyph of the best path is in doubt."""
 _PROMISING = 0.3
 _PROMISING_CUTS = 3
+_GLYPHS_AT_ONCE = 1000
 
 
 class Attempt:
@@ -71,19 +72,30 @@ def spell_lines(scorer: Scorer, lines: Sequence[Line], breadth: int) -> list[Att
 
 
 def score_glyphs(scorer: Scorer, wanted: dict[Attempt, Indices]) -> list[Attempt]:
-    """Score the glyphs of many attempts as one array; return the attempts that had any."""
+    """Score the glyphs of many attempts together; return the attempts that had any."""
     wanted = {attempt: glyphs for attempt, glyphs in wanted.items() if len(glyphs)}
-    if wanted:
-        described = [attempt.lattice.describe(glyphs) for attempt, glyphs in wanted.items()]
-        features, context = map(np.concatenate, zip(*described, strict=True))
-        scores, start = scorer(features, context), 0
-        costs = target_costs(scores[:, : STRAY + 1], one_sided=True)
-        # Or one wide blob that is no digit would cost less than the poor digits that make it up.
-        costs *= np.maximum(1, glyph_widths(context))[:, None]
-        for attempt, glyphs in wanted.items():
-            rows = slice(start, start := start + len(glyphs))
-            attempt.learn(glyphs, costs[rows], scores[rows])
+    together: dict[Attempt, Indices] = {}
+    count = 0
+    for attempt, glyphs in wanted.items():
+        together[attempt] = glyphs
+        if (count := count + len(glyphs)) >= _GLYPHS_AT_ONCE:
+            _score_as_one_array(scorer, together)
+            together, count = {}, 0
+    if together:
+        _score_as_one_array(scorer, together)
     return list(wanted)
+
+
+def _score_as_one_array(scorer: Scorer, wanted: dict[Attempt, Indices]) -> None:
+    described = [attempt.lattice.describe(glyphs) for attempt, glyphs in wanted.items()]
+    features, context = map(np.concatenate, zip(*described, strict=True))
+    scores, start = scorer(features, context), 0
+    costs = target_costs(scores[:, : STRAY + 1], one_sided=True)
+    # Or one wide blob that is no digit would cost less than the poor digits that make it up.
+    costs *= np.maximum(1, glyph_widths(context))[:, None]
+    for attempt, glyphs in wanted.items():
+        rows = slice(start, start := start + len(glyphs))
+        attempt.learn(glyphs, costs[rows], scores[rows])
 
 
 @kernel

@@ -35,9 +35,9 @@ class Lattice:
         starts, ends = np.empty_like(paths), np.empty_like(paths)
         _nearest_ink(line.ink, paths, np.empty((2, line.ink.shape[1] + 1), np.int32), starts, ends)
         count = _pair_seams(self.seams.before, self.seams.clean, starts, ends, spans, boxes)
-        self.spans = spans[:count]
+        self.spans = spans[:count].copy()
         """(n, 2): the seams to the left and the right, in order of the left."""
-        self.boxes = boxes[:count]
+        self.boxes = boxes[:count].copy()
         """(n, 4): left, top, right and bottom in the line."""
 
     @property

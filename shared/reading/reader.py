@@ -31,7 +31,8 @@ _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 1024
-_FIELDS_AT_ONCE = 96
+_BULK_AT_ONCE = 300
+"""Some 70 fields of five digits."""
 
 
 class Reader:
@@ -60,7 +61,7 @@ class Reader:
             for index, reading in enumerate(readings)
             if reading is None or (reading.reason and max(pages[index].shape) > TINY)
         ]
-        for indices in _chunks(unsettled, _FIELDS_AT_ONCE):
+        for indices in _by_bulk(unsettled, pages):
             fields = self._read_fields([pages[index] for index in indices])
             for index, reading in zip(indices, fields, strict=True):
                 if (crop := readings[index]) is None or _outranks(reading, crop):
@@ -190,6 +191,19 @@ def _outranks(reading: Reading, crop: Reading) -> bool:
     if reading.accepted or reading.reason == "crowded":
         return True
     return len(reading.guess or "") > 2 and reading.reason != "not_a_digit"
+
+
+def _by_bulk(indices: list[int], pages: Sequence[Grey]) -> Iterator[list[int]]:
+    """Chunks that take about the same memory to read. Long lines and large pages take more."""
+    chunk, bulk = [], 0.0
+    for index in indices:
+        height, width = pages[index].shape
+        chunk.append(index)
+        if (bulk := bulk + 1 + width / height + width * height / 50_000) >= _BULK_AT_ONCE:
+            yield chunk
+            chunk, bulk = [], 0.0
+    if chunk:
+        yield chunk
 
 
 def _chunks(indices: list[int], size: int) -> Iterator[list[int]]:

@@ -1,5 +1,6 @@
 """Codes as they really come."""
 
+import tracemalloc
 from functools import partial
 
 import cv2
@@ -134,3 +135,14 @@ def test_a_clear_code_that_is_not_listed_never_goes_to_its_neighbour(read):
 def test_a_directory_removes_rivals(read):
     steered = read(FIELDS, directory=set(CODES))
     assert np.mean([r.margin for r in steered]) > np.mean([r.margin for r in read(FIELDS)])
+
+
+def test_memory_does_not_grow_with_the_number_of_long_lines(read):
+    line = pages.scaled(pages.handwrite("".join(pages.random_codes(8))), 0.4)
+    read([line])
+    tracemalloc.start()
+    try:
+        read([line] * 100)
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
