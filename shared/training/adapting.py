@@ -7,6 +7,7 @@ a model fitted on the others, which calibrates the threshold, and the final mode
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -143,17 +144,18 @@ def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[fl
         drawn = min(_REDRAWN * len(site.inks), _MOST_REDRAWN // _FOLDS)
         materials.append(_Material(lessons, *_lone_digits(alphabet, drawn, rng)))
 
-    def fit(chosen: list[int]) -> Model:
-        fields = _fit(start, [replayed, *(materials[i] for i in chosen)])
-        return replace(model, fields=fields, glyph_screen=None)
+    def fit(base: Model, chosen: list[int]) -> Model:
+        return replace(base, fields=_fit(start, [replayed, *(materials[i] for i in chosen)]))
 
-    readings = _read_unseen(fit, folds, samples)
+    makers = cycle([_views_of(samples), practice_fields(old)])
+    final = fit(model, list(range(_FOLDS)))
+    final = screen_glyphs(final, lambda rng: next(makers)(rng), min(views, _SCREENING_FIELDS))
+    # The folds read through the final screen, as the threshold is for a reader that has it.
+    readings = _read_unseen(partial(fit, final), folds, samples)
     threshold, notes = calibrate(
         readings, samples.labels, model.code_target, "codes", weights, model.code_threshold
     )
-    final = replace(fit(list(range(_FOLDS))), code_threshold=threshold)
-    makers = cycle([_views_of(samples), practice_fields(old)])
-    final = screen_glyphs(final, lambda rng: next(makers)(rng), min(views, _SCREENING_FIELDS))
+    final = replace(final, code_threshold=threshold)
     return Trained(final, _remember(old, *learnt), notes)
 
 
