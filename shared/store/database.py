@@ -21,6 +21,7 @@ _SQLITE_BUSY_SECONDS = 1.0
 _SQLITE_PAGE_BYTES = 16_384
 """For a new file: a batch takes a quarter of the system calls that the usual pages do."""
 _LOCK_WAIT_SECONDS = 10.0
+_IDLE_SECONDS = 15
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_TABLE_GROWERS = ("mdextend", "mdzeroextend")
@@ -109,7 +110,11 @@ class Database:
         with self.read() as connection:
             if self.file:
                 _when_unlocked(connection, "BEGIN IMMEDIATE", lock_wait)
-            elif exclusive:
+            else:
+                # A process that freezes or is cut off must not keep a batch or a piece locked.
+                idle = f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'"
+                connection.exec_driver_sql(idle)
+            if exclusive and not self.file:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_EXCLUSIVE_LOCK)))
             yield connection
             connection.commit()

@@ -33,11 +33,9 @@ Identity = tuple[str, int, int]
 _FEW_FAILURES = 500
 _NAMES_A_QUERY = 5000
 _CONFLICT_TRIES = 5
-# A worker that is cut off must not keep its batch locked. And a plan that Postgres made while
-# `pieces` was small outlives that by a minute, so none may scan the table.
+# A plan that Postgres made while `pieces` was small outlives that by a minute, so none may scan it.
 _POSTGRES_SETTINGS = (
-    "SELECT set_config('idle_in_transaction_session_timeout', '15s', true), "
-    "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+    "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
 )
 
 

@@ -4,9 +4,12 @@ import re
 import shlex
 import signal
 import time
+from contextlib import closing
 
 import pytest
 
+from postsort.shared.outages import Outage
+from postsort.shared.store.database import open_database
 from tests.faults.conftest import only_postgres, open_gate, readers_held
 from tests.support.faults import (
     count_batches,
@@ -121,16 +124,17 @@ def test_an_interrupted_worker_stops_promptly_and_another_finishes(cluster, mail
     producer = mail.start_sorting(cluster)
     STOPS[stop](worker)
     worker.wait(None, timeout=PROMPTLY)
-    wait_until_gone(worker, timeout=2)
+    wait_until_gone(worker)
     assert "Traceback" not in worker.stderr
     cluster.start_worker(concurrency=2)
     mail.finish_sorting(cluster, producer)
 
 
 def test_a_slow_but_living_batch_is_not_taken_from_its_worker(cluster, mail):
+    cluster.env["POSTSORT_LEASE_SECONDS"] = "6"
     cluster.start_worker(concurrency=2)
     producer = mail.start_sorting(cluster)
-    time.sleep(3 * float(cluster.env["POSTSORT_LEASE_SECONDS"]))
+    time.sleep(2 * float(cluster.env["POSTSORT_LEASE_SECONDS"]))
     assert len(readers_held(cluster)) == 1
     mail.finish_sorting(cluster, producer)
 
@@ -154,6 +158,22 @@ def test_a_stalled_worker_that_wakes_after_its_batch_was_redone_changes_nothing(
     stalled.wait_for_output("no longer wanted")
 
     assert cluster.rows() == before
+
+
+def test_a_process_that_freezes_in_a_transaction_does_not_keep_its_locks(postgres_url, monkeypatch):
+    monkeypatch.setattr("postsort.shared.store.database._IDLE_SECONDS", 1)
+    lock, got_through = "UPDATE secrets SET value = value", False
+    with (
+        closing(open_database(postgres_url, create=True)) as database,
+        pytest.raises(Outage),
+        database.write() as frozen,
+    ):
+        frozen.exec_driver_sql(lock)
+        with database.read() as other:
+            other.exec_driver_sql("SET lock_timeout = '30s'")
+            assert other.exec_driver_sql(lock).rowcount == 1
+            got_through = True
+    assert got_through
 
 
 def test_batches_delivered_twice_do_not_undo_a_persons_answer(cluster, few, redis_server):
