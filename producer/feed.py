@@ -38,7 +38,7 @@ BATCH_BYTES = 2 << 20
 _FEWEST_PIECES = 4
 _BATCHES_A_PROCESS = 2
 """Even a small job is cut so finely, so that all processes have a share and end together."""
-_PAGE_WEIGHT = BATCH_BYTES // 64
+_PAGE_WEIGHT = BATCH_BYTES // 32
 """A page of a long file counts as at least this many bytes: a fax is tiny, yet slow to read."""
 _TICK_SECONDS = 0.2
 

@@ -9,6 +9,8 @@ from postsort.shared.errors import PostsortError
 from postsort.shared.names import content_hash
 from postsort.worker.guards import Crashed, Sandbox
 
+_LOADING_SECONDS = 300
+
 
 @dataclass(frozen=True)
 class Ingredients:
@@ -63,6 +65,6 @@ def loading_ahead(options: ReadingOptions) -> Iterator[Callable[[], Ingredients]
         return loaded
 
     # An option may name a file that the shell opened, as `--plan <(...)` does.
-    with Sandbox(load, keep_files=True) as sandbox:
+    with Sandbox(load, keep_files=True, seconds=_LOADING_SECONDS) as sandbox:
         results = sandbox.run(None)
         yield collect

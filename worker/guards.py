@@ -21,12 +21,11 @@ _HUNG = "hung"
 
 
 @contextmanager
-def hang_timer() -> Iterator[Callable[[], object]]:
-    """End this process unless the block calls what is yielded every so often.
+def hang_timer(seconds: float) -> Iterator[Callable[[], object]]:
+    """End this process unless the block calls what is yielded every so many `seconds`.
 
     The kernel does it, since a hang in C code never comes back to Python.
     """
-    seconds = settings.HANG_SECONDS.number()
 
     def wind() -> None:
         signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -68,8 +67,17 @@ class Crashed(Exception):
 class Sandbox(Generic[Task, Result]):
     """Runs `work` in a forked process, which is replaced when it dies."""
 
-    def __init__(self, work: Callable[[Task], Iterable[Result]], keep_files: bool = False) -> None:
-        """With `keep_files`, the process shares the open files of this one."""
+    def __init__(
+        self,
+        work: Callable[[Task], Iterable[Result]],
+        keep_files: bool = False,
+        seconds: float | None = None,
+    ) -> None:
+        """With `keep_files`, the process shares the open files of this one.
+
+        It counts as hung after `seconds` without a result; by default, as long as a page may take.
+        """
+        self._seconds = seconds or settings.HANG_SECONDS.number()
         self._work = work
         self._keep_files = keep_files
         self._process: tuple[int, Connection[Any, Any]] | None = None
@@ -94,7 +102,7 @@ class Sandbox(Generic[Task, Result]):
     def _results(self, pipe: "Connection[Any, Any]") -> Iterator[Result]:
         try:
             # The process times itself, but not while someone has stopped it.
-            while pipe.poll(2 * settings.HANG_SECONDS.number()):
+            while pipe.poll(2 * self._seconds):
                 message = pipe.recv()
                 if message is None:
                     self._busy = False
@@ -138,7 +146,7 @@ class Sandbox(Generic[Task, Result]):
             while True:
                 task = pipe.recv()
                 try:
-                    with hang_timer() as restart:
+                    with hang_timer(self._seconds) as restart:
                         for result in self._work(task):
                             signal.setitimer(signal.ITIMER_REAL, 0)
                             pipe.send(result)

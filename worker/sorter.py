@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import sqlalchemy as sa
 
+from postsort.shared import settings
 from postsort.shared.names import stored_name
 from postsort.shared.postal.plan import default_bin
 from postsort.shared.reading.arrays import Grey
@@ -58,7 +59,7 @@ class Sorter:
         decoded: list[Scan] = []
         pages: list[Grey] = []
         pixels = 0
-        with hang_timer() as still_alive:
+        with hang_timer(settings.HANG_SECONDS.number()) as still_alive:
             files = [scan[3] for scan in scans if isinstance(scan[3], bytes)]
             images = decode_pages(files, still_alive)
             for scan in scans:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from postsort.producer.feed import BATCH_BYTES
 from tests.support.commands import Postsort
 from tests.support.faults import POISON, count_rows, outcomes, write_poison
 from tests.support.scans import write_blanks, write_scans
@@ -68,15 +69,17 @@ def sort_undisturbed(folder, cwd):
 def mail(tmp_path_factory):
     """Several batches. One can be held up, so that a fault is sure to strike midway."""
     folder = tmp_path_factory.mktemp("mail")
-    names = list(write_scans(folder, 800))
+    names = list(write_scans(folder, 1000))
     write_blanks(folder / "backs", 10)
-    gate = folder / "composed-code-00500.bmp"  # Past the most bytes that the first batch takes.
+    gate = folder / "composed-code-00960.bmp"
+    ahead = sum(path.stat().st_size for path in folder.glob("*.png") if path.name < gate.name)
+    assert ahead > BATCH_BYTES, "the first batch must get through"
     Image.open(folder / names[0]).save(gate)
     write_poison(gate, b"WAIT")
     first, *rest = (Image.open(folder / name) for name in names[:20])
     first.save(folder / "tray.tif", save_all=True, append_images=rest)
     tray = sort_undisturbed(folder, tmp_path_factory.mktemp("undisturbed"))
-    assert len(tray.expected) == 831
+    assert len(tray.expected) == 1031
     return tray
 
 
