@@ -240,10 +240,12 @@ def _normalise(quads: Quads, count: np.int32, height: int, moments: Floats, work
                 x = np.float32(y) - centre
                 a, b = _covered(x, reach_y), _covered(x + _ONE, reach_y)
                 c = _covered(x + np.float32(2), reach_y)
-                into, row = (v + 1) * _PITCH + 16, _ROWS_AT + y * SIDE
-                above, level, below = work[row:], work[row + SIDE :], work[row + 2 * SIDE :]
+                # Unsigned, or each index would be checked for counting from the end.
+                row = _ROWS_AT - 2 * SIDE + np.int64(np.uint32(y + 2)) * SIDE
                 for u in range(SIDE):
-                    work[into + u] += a * above[u] + b * level[u] + c * below[u]
+                    work[(v + 1) * _PITCH + 16 + u] += (
+                        a * work[row + u] + b * work[row + SIDE + u] + c * work[row + 2 * SIDE + u]
+                    )
 
 
 @kernel

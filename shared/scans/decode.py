@@ -60,15 +60,16 @@ def decode_pages(
     for start in range(0, len(files), _FILES_AT_ONCE):
         some = files[start : start + _FILES_AT_ONCE]
         before_work()
-        for data, page in zip(some, decode_small_pngs(some), strict=True):
-            if page is not None:
-                yield page
-                continue
-            before_work()
-            try:
-                yield decode_page(data)
-            except ScanError as error:
-                yield error
+        for index, page in enumerate(decode_small_pngs(some)):
+            yield _decode_or_fail(some[index], before_work) if page is None else page
+
+
+def _decode_or_fail(data: bytes, before_work: Callable[[], object]) -> Grey | ScanError:
+    before_work()
+    try:
+        return decode_page(data)
+    except ScanError as error:
+        return error
 
 
 def decode_file(path: Path) -> Iterator[Grey]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import numpy as np
 from zlib_ng import zlib_ng
@@ -19,6 +18,8 @@ from postsort.shared.scans.png import (
 )
 from postsort.shared.scans.tones import grey_of_bgr
 
+_SMALL_FILE = 32_000
+"""Whatever its header says, such a file inflates to at most a thousand times this."""
 _SMALL_BYTES = 150_000
 _ELBOW_ROOM = 300
 """zlib takes its slow way once it is within a longest match of the end of its output."""
@@ -30,23 +31,26 @@ _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
     """The page of each file that is a small, plain and sound PNG; None for the rest."""
     stacks: dict[bytes, tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))
+    last_head = b""
     for index, data in enumerate(files):
-        if data[:8] == SIGNATURE and len(data) < _SMALL_BYTES:
-            try:
-                head, stream, notes = sort_chunks(data)
-                if not (size := _inflated_size(head)) or (notes and may_change_the_page(notes)):
-                    continue
-                inflater = zlib_ng.decompressobj()
-                rows = inflater.decompress(stream, size + _ELBOW_ROOM)
-                if inflater.eof and len(rows) == size:
-                    indices, images = stacks[head]
+        if len(data) > _SMALL_FILE or data[:8] != SIGNATURE:
+            continue
+        try:
+            head, stream, notes = sort_chunks(data)
+            if head != last_head:
+                last_head, size, (indices, images) = head, _inflated_size(head), stacks[head]
+            if size and not (notes and may_change_the_page(notes)):
+                rows = zlib_ng.decompress(stream, 15, size + _ELBOW_ROOM)
+                if len(rows) == size:
                     indices.append(index)
                     images.append(rows)
-            except (ScanError, zlib_ng.error):  # type: ignore[misc]
-                continue
+        except (ScanError, zlib_ng.error):  # type: ignore[misc]
+            continue
     pages: list[Grey | None] = [None] * len(files)
     for head, (indices, images) in stacks.items():
-        for index, page in zip(indices, _decode_stack(head, images), strict=False):
+        for index, page in zip(
+            indices, _decode_stack(head, images) if images else (), strict=False
+        ):
             pages[index] = page
     return pages
 
@@ -63,7 +67,6 @@ def _decode_stack(head: bytes, images: list[bytes]) -> Iterable[Grey]:
     return map(grey_of_bgr, sound.reshape(-1, height, width, channels).take(_AS_BGR[channels], 3))
 
 
-@lru_cache(maxsize=256)
 def _inflated_size(head: bytes) -> int:
     """0 for an image that is large, interlaced, of another depth, or that has a palette."""
     width, height, depth, colour, *methods = read_head(head)
