@@ -33,7 +33,7 @@ from postsort.worker.payloads import Failure, Scan, pack
 T = TypeVar("T")
 log = logging.getLogger("postsort")
 
-BATCH_PIECES = 5000
+BATCH_PIECES = 8000
 BATCH_BYTES = 2 << 20
 _FEWEST_PIECES = 4
 _BATCHES_A_PROCESS = 2

@@ -1,5 +1,6 @@
 """Dispatch to a pool of processes on this machine; worker/local.py is their side of it."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -23,6 +24,8 @@ _QUEUED_BYTES = 32 << 20
 _MOST_STARTS = 5
 _MOST_ATTEMPTS = 25
 _MOMENT = 0.2
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
+"""Or glibc would return each batch's arrays to the kernel, and fault their pages in again."""
 
 
 class LocalPool:
@@ -136,7 +139,9 @@ class LocalPool:
         self._requests, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-P", "-m", "postsort.worker.local"]
-            self._first = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=theirs.fileno())
+            self._first = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=theirs.fileno(), env=_MALLOC | os.environ
+            )
 
     def _end_first_process(self) -> None:
         self._requests.close()
