@@ -40,7 +40,7 @@ class Effort(NamedTuple):
     characters: int = 12_000
     fields: tuple[int, ...] = (300, 1500)
     calibration_fields: int = 600
-    screening_fields: int = 500
+    screening_fields: int = 800
 
 
 def train(
