@@ -2,7 +2,7 @@
 
 When a clock starts, workers and servers are running and have sorted 200 other files, for postsort
 and its peer alike.
-The files were just written, so they are in the page cache. LeNet-5 has random weights, which
+The files are in the page cache. LeNet-5 has random weights, which
 cost the same time as trained ones: this compares speed, not accuracy.
 """
 
@@ -60,6 +60,7 @@ class Race(Bench):
 
     def decoding_alone(self, folder):
         with self.postsort() as shell:
+            cached(folder)
             seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PYTHON)
             return int(shell.started[-1].stdout) / seconds
 
@@ -103,8 +104,13 @@ class Race(Bench):
 PYTHON = {"program": sys.executable, "cwd": ROOT}
 
 
+def cached(folder):
+    """Count the files, and read them, in case the machine has dropped them from its page cache."""
+    return sum(bool(path.read_bytes()) for path in folder.iterdir())
+
+
 def rate(postsort, folder, *command, before=0, **options):
-    count = sum(1 for _ in folder.iterdir())
+    count = cached(folder)
     seconds = timed(postsort, *command, **options)
     check_rows(postsort, before + count)
     return count / seconds

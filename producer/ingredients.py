@@ -4,9 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from postsort.producer.options import ReadingOptions
+from postsort.producer.options import DEFAULT_MODEL, ReadingOptions
 from postsort.shared.errors import PostsortError
 from postsort.shared.names import content_hash
+from postsort.shared.reading.model_files import (
+    BUNDLED,
+    open_archive,
+    read_header,
+    read_model_file,
+    without_replay,
+)
 from postsort.worker.guards import Crashed, Sandbox
 
 _LOADING_SECONDS = 300
@@ -27,15 +34,20 @@ class Ingredients:
 
 
 def load_ingredients(options: ReadingOptions) -> Ingredients:
-    model = options.load_model()
-    model.require_all_digits()
+    if (name := options.model or DEFAULT_MODEL) in BUNDLED:
+        content = without_replay(read_model_file(name))  # Known to be sound: spare NumPy's import.
+    else:
+        model = options.load_model()
+        model.require_all_digits()
+        content = model.to_bytes()
+    header = read_header(open_archive(content))
     plan, directory = options.load_plan(), options.load_directory()
     return Ingredients(
         options,
-        content := model.to_bytes(),
+        content,
         content_hash(content),
-        (model.digit_threshold, model.code_threshold),
-        (model.digit_target, model.code_target),
+        (header["digit_threshold"], header["code_threshold"]),
+        (header["digit_target"], header["code_target"]),
         None if plan is None else plan.to_bytes(),
         None if directory is None else directory.to_bytes(),
     )

@@ -24,7 +24,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.ink import grey, rescale
-from postsort.shared.reading.model import BUNDLED, DIGITS
+from postsort.shared.reading.model import DIGITS
+from postsort.shared.reading.model_files import BUNDLED
 from postsort.shared.sample import sample_digits
 from postsort.shared.training.composing import Characters
 from postsort.shared.training.datasets import load_samples

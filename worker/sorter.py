@@ -22,7 +22,7 @@ from postsort.shared.store.recording import Held, Identity, Row
 from postsort.worker.guards import TRIES, Crashed, Sandbox, hang_timer
 from postsort.worker.payloads import Failure, Scan, file_digest
 
-_PIXELS_AT_ONCE = 2_000_000
+_PIXELS_AT_ONCE = 4_000_000
 _LONGEST_KEPT_SIDE = 1600
 
 

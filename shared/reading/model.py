@@ -23,9 +23,15 @@ from postsort.shared.reading.classifiers import (
     held_to,
     target_costs,
 )
+from postsort.shared.reading.model_files import (
+    HEADER,
+    open_archive,
+    pack_members,
+    read_header,
+    read_model_file,
+)
 
 FORMAT = 1
-BUNDLED = ("combined", "svd", "lsq")
 DIGITS = "0123456789"
 GRADIENT_FEATURES = 288
 CONTEXT_FEATURES = 20
@@ -34,10 +40,8 @@ STRAY, UPRIGHT, NUMERAL = 10, 11, 12
 """Beside the ten digits, a field's glyph is scored as a stray mark, for being upright, and for
 being a numeral rather than a letter. The last two are weak alone, and are summed over a code."""
 
-_LARGEST_UNPACKED = 128 << 20
 _SURE = 0.5
 _BENEFIT_OF_THE_DOUBT = 0.72
-_HEADER = "model.json"
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
 _CLASSIFIERS = ("digits", "fields", "digit_screen", "glyph_screen")
 _NUMBERS = (
@@ -141,19 +145,17 @@ class Model:
             "format": FORMAT,
             **{name: _pack(getattr(self, name), name, arrays) for name in _CLASSIFIERS},
         }
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
-            for name, array in arrays.items():
-                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                    np.save(member, np.ascontiguousarray(array, np.float32))
-        return buffer.getvalue()
+        members = {HEADER: json.dumps(header, indent=1).encode()}
+        for name, array in arrays.items():
+            np.save(buffer := io.BytesIO(), np.ascontiguousarray(array, np.float32))
+            members[f"{name}.npy"] = buffer.getvalue()
+        return pack_members(members)
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "The model") -> Self:
         try:
             with open_archive(data) as archive:
-                header = json.loads(archive.read(_HEADER))
+                header = read_header(archive)
                 if header["format"] > FORMAT:
                     raise UsageError(f"{name} was written by a newer postsort. Upgrade to use it.")
                 parts = {part: _unpack(header.get(part), part, archive) for part in _CLASSIFIERS}
@@ -212,27 +214,6 @@ DAMAGE = (
 def load_model(name_or_path: str | Path) -> Model:
     """A bundled model by its name, or a model file."""
     return Model.from_bytes(read_model_file(name_or_path), str(name_or_path))
-
-
-def read_model_file(name_or_path: str | Path) -> bytes:
-    path = Path(name_or_path)
-    if name_or_path in BUNDLED:
-        path = Path(__file__).parent.parent / "models" / f"{name_or_path}.model"
-    try:
-        with path.open("rb") as file:
-            return file.read(_LARGEST_UNPACKED)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot read the model {name_or_path}: {error.strerror}. "
-            f"Name a model file, or one of {', '.join(BUNDLED)}."
-        ) from None
-
-
-def open_archive(data: bytes) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
-        raise ValueError(f"it unpacks to more than {_LARGEST_UNPACKED >> 20} MB")
-    return archive
 
 
 def read_array(archive: zipfile.ZipFile, name: str) -> Any:

@@ -31,8 +31,8 @@ _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 1024
-_BULK_AT_ONCE = 300
-"""Some 70 fields of five digits."""
+_BULK_AT_ONCE = 400
+"""Some 90 fields of five digits."""
 
 
 class Reader:

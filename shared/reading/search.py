@@ -85,13 +85,18 @@ def _extend_paths(
         if costs[glyph, 0] == UNSCORED:
             continue
         start, end = spans[glyph, 0], spans[glyph, 1]
-        cheapest = _NO_PATH
+        cheapest = least_cost = _NO_PATH
         for length in range(_LENGTHS):
             cheapest = min(cheapest, totals[start, length, 0])
+        for output in range(STRAY):
+            least_cost = min(least_cost, costs[glyph, output])
         for length in range(_LENGTHS):
             if totals[start, length, 0] > min(cheapest + BEAM, _NO_PATH / 2):
                 continue
-            for output in range(STRAY if length == _LENGTHS - 1 else 0, STRAY + 1):
+            no_digit = length == _LENGTHS - 1 or (
+                totals[start, length, 0] + least_cost >= totals[end, length + 1, breadth - 1]
+            )
+            for output in range(STRAY if no_digit else 0, STRAY + 1):
                 longer = length + (output != STRAY)
                 for rank in range(breadth):
                     total = totals[start, length, rank] + costs[glyph, output]

@@ -12,7 +12,8 @@ from postsort.shared.errors import UsageError
 from postsort.shared.exports.output import whole_file
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.ink import rescale
-from postsort.shared.reading.model import DAMAGE, Model, open_archive, read_array, read_model_file
+from postsort.shared.reading.model import DAMAGE, Model, read_array
+from postsort.shared.reading.model_files import REPLAY, open_archive, read_model_file
 from postsort.shared.training.composing import Characters
 from postsort.shared.training.pens import trim
 
@@ -45,7 +46,7 @@ class Trained:
                 for name, array in _keepsakes(getattr(self.alphabet, kind), most).items():
                     member = io.BytesIO()
                     np.save(member, array)
-                    entry = zipfile.ZipInfo(f"replay.{kind}.{name}.npy")
+                    entry = zipfile.ZipInfo(f"{REPLAY}.{kind}.{name}.npy")
                     archive.writestr(entry, member.getvalue(), zipfile.ZIP_DEFLATED)
         with whole_file(path) as file:
             file.write(buffer.getvalue())
@@ -60,8 +61,8 @@ class Trained:
             with open_archive(data) as archive:
                 kinds = {
                     kind: Characters(
-                        list(read_array(archive, f"replay.{kind}.inks")),
-                        read_array(archive, f"replay.{kind}.labels").tolist(),
+                        list(read_array(archive, f"{REPLAY}.{kind}.inks")),
+                        read_array(archive, f"{REPLAY}.{kind}.labels").tolist(),
                         printed=kind == "printed",
                     )
                     for kind in _KEPT

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from postsort.shared.reading.features import TURNED, describe_crops
-from postsort.shared.reading.model import BUNDLED, load_model
+from postsort.shared.reading.model import load_model
+from postsort.shared.reading.model_files import BUNDLED
 from postsort.shared.reading.reader import Reader
 from postsort.shared.sample import sample_digits
 from tests.reading import pages

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.model import BUNDLED, Model, load_model, read_model_file
+from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.model_files import BUNDLED, read_model_file, without_replay
 
 
 def rewritten(member, content):
@@ -32,6 +33,7 @@ def as_npy(array):
 def test_a_model_travels_unchanged_and_says_what_it_was_trained_on(name):
     model = load_model(name)
     assert Model.from_bytes(model.to_bytes()).hash == model.hash
+    assert without_replay(read_model_file(name)) == model.to_bytes()
     assert (model.method, model.features) == (name, "gradient")
     assert "MNIST training set" in model.trained_on[0]
     assert (model.digit_target, model.code_target) == (0.001, 0.005)
