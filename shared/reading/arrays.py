@@ -17,6 +17,12 @@ BLOCK = 16
 """Floats in a cache line, and in the widest vector."""
 
 
+def row_maxima(rows: Floats) -> Floats:
+    """NumPy's own maximum along short rows takes several times as long."""
+    maxima: Floats = np.ascontiguousarray(rows.T).max(axis=0)
+    return maxima
+
+
 def aligned_zeros(*shape: int) -> Floats:
     """They start on a cache line: a vector that straddles two takes twice as long to load."""
     size = math.prod(shape)

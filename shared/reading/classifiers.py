@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.arrays import Floats, row_maxima
 
 if TYPE_CHECKING:
     from postsort.shared.reading.forms import Forms
@@ -25,7 +25,7 @@ def target_costs(scores: Floats, one_sided: bool) -> Floats:
     if one_sided:
         from_low, from_high = np.maximum(from_low, 0), np.maximum(from_high, 0)
     from_low *= from_low
-    squares = from_low.sum(axis=1, keepdims=True) - from_low + from_high * from_high
+    squares = np.einsum("nc->n", from_low)[:, None] - from_low + from_high * from_high
     costs: Floats = squares / scores.shape[1]
     return costs
 
@@ -120,7 +120,7 @@ class GlyphClassifier:
         """`whether`'s outputs, with the digits ranked by both and held to `whether`'s best."""
         inputs = with_residuals(self.whether.first, features)
         scores = self.whether.scores_of(inputs, context, foreseen)
-        wholeness = scores[:, :10].max(axis=1, keepdims=True)
+        wholeness = row_maxima(scores[:, :10])[:, None]
         likely = np.flatnonzero(wholeness > _HOPELESS)
         foreseen = None if foreseen is None else foreseen[likely]
         which = self.which.scores_of(inputs[likely], None, foreseen)
@@ -137,7 +137,7 @@ def with_residuals(first: Subspaces | Linear | None, features: Floats) -> Floats
 
 def held_to(scores: Floats, ceilings: Floats) -> Floats:
     """Lower each row of `scores` as a whole, until none is above its ceiling (n, 1)."""
-    excess: Floats = np.maximum(0, scores.max(axis=1, keepdims=True) - ceilings)
+    excess: Floats = np.maximum(0, row_maxima(scores)[:, None] - ceilings)
     return scores - excess
 
 

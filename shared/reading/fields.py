@@ -25,10 +25,8 @@ _GLYPHS_AT_ONCE = 1000
 class Attempt:
     """What one look at a field makes of it."""
 
-    spellings: Spellings
-
     def __init__(self, line: Line, breadth: int) -> None:
-        self.lattice, self._breadth = Lattice(line), breadth
+        self.lattice = Lattice(line)
         glyphs = len(self.lattice.spans)
         self.costs = np.full((glyphs, STRAY + 1), UNSCORED, np.float32)
         """As each digit, and as a stray mark."""
@@ -36,6 +34,7 @@ class Attempt:
         self._clean = self.lattice.seams.clean
         self._likely = np.array([self._clean, self._clean])
         """The seams at which a digit is likely to start, and to end."""
+        self.spellings = Spellings(self.lattice.spans, len(self._clean), breadth)
 
     @property
     def scored(self) -> Flags:
@@ -59,7 +58,7 @@ class Attempt:
 
     def learn(self, glyphs: Indices, costs: Floats, scores: Floats) -> None:
         self.costs[glyphs], self.scores[glyphs] = costs, scores
-        self.spellings = Spellings(self.lattice.spans, self.costs, len(self._clean), self._breadth)
+        self.spellings.search(self.costs)
 
 
 def spell_lines(scorer: Scorer, lines: Sequence[Line], breadth: int) -> list[Attempt]:

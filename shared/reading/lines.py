@@ -51,7 +51,7 @@ def draw_line(writing: Writing, look: Look) -> Line:
     width = int(mask.shape[1] * scale + 2 * (lean + _MARGIN))
     ink = grey(cv2.warpAffine(ink, warp[:2], (width, LINE_HEIGHT)))
     roughness = min(1.0, max(0.0, (paper / darkest - 0.03) / 0.025))
-    return Line(ink, warp @ affine(1, 0, -left, 0, 1, -top) @ writing.from_page, roughness)
+    return Line(ink, warp.dot(affine(1, 0, -left, 0, 1, -top)).dot(writing.from_page), roughness)
 
 
 @lru_cache(maxsize=4096)

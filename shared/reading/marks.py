@@ -59,8 +59,8 @@ def pick_row(dark: Grey, threshold: float, solid_from: float, inner: Grey) -> Ro
     )
     if not all(kept[1:]):
         mask[inked] = np.array(kept, np.uint8).take(labels)
-    left, top, width, height = cv2.boundingRect(mask)
-    return mask, (left, top, left + width, top + height), typical, centre, crowded or not width
+        x, y, columns, rows = cv2.boundingRect(mask)
+    return mask, (x, y, x + columns, y + rows), typical, centre, crowded or not columns
 
 
 def _is_page_edge(mark: list[int], shape: tuple[int, ...], faint: bool) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from postsort.shared.errors import UsageError
 from postsort.shared.names import content_hash
-from postsort.shared.reading.arrays import Floats
+from postsort.shared.reading.arrays import Floats, row_maxima
 from postsort.shared.reading.classifiers import (
     Classifier,
     GlyphClassifier,
@@ -100,7 +100,7 @@ class Model:
         if self.digit_screen is None:
             return self._full_digit_costs(features)
         foreseen = self.digit_screen.scores(features)
-        hard = np.flatnonzero((foreseen > 1).sum(axis=1) != 1)
+        hard = np.flatnonzero(np.einsum("nc->n", foreseen > 1, dtype=np.int8) != 1)
         targets = 2 * np.eye(len(self.classes), dtype=np.float32) - 1
         costs: Floats = target_costs(targets, one_sided=True)[foreseen.argmax(axis=1)]
         costs[hard] = self._full_digit_costs(features[hard])
@@ -113,7 +113,7 @@ class Model:
             return self.fields.scores(features, context)
         # Given the benefit of the doubt, since a rival that is underrated would widen a margin.
         foreseen = _BENEFIT_OF_THE_DOUBT * self.glyph_screen.scores(features, context)
-        hopeful = np.flatnonzero(foreseen.max(axis=1) > -1)
+        hopeful = np.flatnonzero(row_maxima(foreseen) > -1)
         scores = np.zeros((len(features), FIELD_OUTPUTS), np.float32)
         scores[:, : STRAY + 1] = foreseen
         scores[hopeful] = self.fields.scores(features[hopeful], context[hopeful], scores[hopeful])
@@ -124,7 +124,7 @@ class Model:
             return self.digits.costs(features)
         # Where `combined` hesitates, the classifier of glyphs has a say in which digit it is.
         scores = self.digits.scores(features)
-        best = scores.max(axis=1, keepdims=True)
+        best = row_maxima(scores)[:, None]
         unsure = np.flatnonzero(best < _SURE)
         second = self.fields.which.scores(features[unsure])[:, list(map(int, self.classes))]
         scores[unsure] = held_to((scores[unsure] + second) / 2, best[unsure])

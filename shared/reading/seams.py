@@ -33,7 +33,8 @@ class Seams(NamedTuple):
 
 def find_seams(ink: Grey) -> Seams:
     height, width = ink.shape
-    toll = np.multiply(ink, np.float32(1 / 255), dtype=np.float32)
+    toll = ink.astype(np.float32)
+    toll *= np.float32(1 / 255)
     totals, turns = np.empty((2, height, width), np.float32), np.empty((2, height, width), np.int32)
     through = np.empty((len(_ANCHOR_ROWS) + 1, width), np.float32)
     _cheapest_paths(toll, totals, turns)

@@ -1,7 +1,5 @@
 """Find the cheapest codes that a line's glyphs spell."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,34 +21,37 @@ Path = Ints
 class Spellings:
     """The few cheapest different codes of each length, with the path that spells each."""
 
-    def __init__(self, spans: Ints, costs: Floats, seams: int, breadth: int) -> None:
-        """`costs` (glyphs, 11) prices each glyph as each digit and as a stray mark."""
+    best_length: int
+    best_path: Path
+
+    def __init__(self, spans: Ints, seams: int, breadth: int) -> None:
         self._spans = spans
         self._totals = np.empty((seams, _LENGTHS, breadth), np.float32)
         self._codes = np.zeros(self._totals.shape, np.int64)
         self._came_from = np.empty((*self._totals.shape, 3), np.int32)
+        self._costs: dict[str, float] = {}
+
+    def search(self, costs: Floats) -> None:
+        """`costs` (glyphs, 11) prices each glyph as each digit and as a stray mark."""
         self._totals.fill(_NO_PATH)
-        self.best_length = _extend_paths(spans, costs, self._totals, self._codes, self._came_from)
+        self._costs = {}
+        arrays = self._totals, self._codes, self._came_from
+        self.best_length = _extend_paths(self._spans, costs, *arrays)
         self.best_path = self._trace(self.best_length, 0)
 
-    @cached_property
+    @property
     def costs(self) -> dict[str, float]:
         """Each code's cost, cheapest first."""
-        return {code: total for code, (total, _, _) in self._ends.items()}
+        if not self._costs:
+            totals = self._totals[-1]
+            near = totals < totals[self.best_length, 0] + BEAM
+            columns = totals[near], near.nonzero()[0], self._codes[-1][near]
+            found = sorted(zip(*(column.tolist() for column in columns), strict=True))
+            self._costs = {str(code).zfill(n) if n else "": total for total, n, code in found}
+        return self._costs
 
     def path(self, code: str) -> Path:
-        return self._trace(*self._ends[code][1:])
-
-    @cached_property
-    def _ends(self) -> dict[str, tuple[float, int, int]]:
-        totals = self._totals[-1]
-        lengths, ranks = (totals < totals[self.best_length, 0] + BEAM).nonzero()
-        found = zip(totals[lengths, ranks].tolist(), lengths.tolist(), ranks.tolist(), strict=True)
-        numbers = self._codes[-1].tolist()
-        return {
-            str(numbers[length][rank]).zfill(length) if length else "": (total, length, rank)
-            for total, length, rank in sorted(found)
-        }
+        return self._trace(len(code), self._codes[-1, len(code)].tolist().index(int(code or 0)))
 
     def _trace(self, length: int, rank: int) -> Path:
         steps = np.empty((len(self._totals), 2), np.int32)
