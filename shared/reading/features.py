@@ -94,6 +94,7 @@ def _as_words(inks: Grey) -> NDArray[np.uint32]:
 
 @lru_cache(maxsize=16)
 def _workspace(height: int, thread: int) -> Floats:
+    """One for each `thread`, since kernels run without the interpreter's lock."""
     return aligned_zeros(_ROWS_AT + (height + 2) * SIDE)
 
 

@@ -48,10 +48,9 @@ def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
             continue
     pages: list[Grey | None] = [None] * len(files)
     for head, (indices, images) in stacks.items():
-        for index, page in zip(
-            indices, _decode_stack(head, images) if images else (), strict=False
-        ):
-            pages[index] = page
+        if images:
+            for index, page in zip(indices, _decode_stack(head, images), strict=False):
+                pages[index] = page
     return pages
 
 
