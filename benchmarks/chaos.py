@@ -11,6 +11,7 @@ import random
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import PurePath
 
@@ -122,7 +123,8 @@ class Shift:
         rows = count_rows(self.postsort)
         finished = rows + self._tray_size
         self.submit()
-        wait_until(lambda: count_batches(self.postsort, "unsent", "waiting", "working"), "a batch")
+        undone = partial(count_batches, self.postsort, "unsent", "waiting", "working")
+        wait_until(lambda: undone() or count_rows(self.postsort) > rows, "a batch")
         for _ in range(FAULTS_A_TRAY):
             # A fault strikes when work goes on again or, if that takes long, on top of the last.
             with suppress(TimeoutError):
