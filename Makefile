@@ -14,7 +14,7 @@ demo: install
 ## Put postsort in .venv.
 install: .venv/has-postsort
 
-## Set up, then run the tests. ARGS goes to pytest: make test ARGS=tests/review
+## Set up, then run the tests. ARGS goes to pytest: make test ARGS=tests/web
 test: .venv/has-test
 	$(BIN)/python -m scripts.install_test_tools
 	$(UNPACKED_LIBRARIES) $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)

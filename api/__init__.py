@@ -2,7 +2,7 @@
 
 from postsort.api.reader import Reader, Source
 from postsort.shared.errors import PostsortError
-from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.model.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.scans.failures import ScanError
 

@@ -14,7 +14,7 @@ from postsort.shared.errors import UsageError
 from postsort.shared.postal.directory import Directory
 from postsort.shared.reading import reader
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.model.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Box, Rules
 from postsort.shared.scans.decode import decode_file

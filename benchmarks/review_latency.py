@@ -16,10 +16,10 @@ from benchmarks.bench import Bench, parser_for
 from postsort.shared.postal.directory import Directory
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import piece_images, pieces, review_items
-from tests.review.browser import KeyingPage
-from tests.review.client import Keyer, serve
-from tests.review.floor import Floor, field_png
 from tests.support.programs import chromium_path
+from tests.web.browser import KeyingPage
+from tests.web.client import Keyer, serve
+from tests.web.floor import Floor, field_png
 
 ROWS = 1_000_000
 SERVER_TARGET_MS, PAGE_TARGET_MS = 30, 50

@@ -6,12 +6,12 @@ import time
 import psutil
 
 from benchmarks.bench import check_rows, timed
-from postsort.shared.store import ledger
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import find_job
-from postsort.shared.store.recording import record_batch
-from postsort.worker.broker import Broker
-from postsort.worker.payloads import unpack
+from postsort.shared.store.jobs import ledger
+from postsort.shared.store.jobs.recording import record_batch
+from postsort.shared.store.jobs.records import find_job
+from postsort.shared.transport.broker import Broker
+from postsort.shared.transport.payloads import unpack
 from postsort.worker.sorter import Sorter
 from tests.support.commands import cpu_seconds
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from postsort.producer.options import DEFAULT_MODEL, ReadingOptions
 from postsort.shared.errors import PostsortError
 from postsort.shared.names import content_hash
-from postsort.shared.reading.model_files import (
+from postsort.shared.processes import Crashed, Sandbox
+from postsort.shared.reading.model.files import (
     BUNDLED,
     open_archive,
     read_header,
     read_model_file,
     without_replay,
 )
-from postsort.worker.guards import Crashed, Sandbox
 
 _LOADING_SECONDS = 300
 

@@ -14,7 +14,7 @@ from postsort.shared.reading.rules import Rules
 if TYPE_CHECKING:
     from postsort.shared.postal.directory import Directory
     from postsort.shared.postal.plan import Plan
-    from postsort.shared.reading.model import Model
+    from postsort.shared.reading.model.model import Model
 
 DEFAULT_MODEL = "combined"
 DEFAULT_AUDIT = 0.005
@@ -75,7 +75,7 @@ class ReadingOptions:
         return Rules.parse(self.digits, self.min_margin, self.region, self.rotate or 0.0)
 
     def load_model(self) -> "Model":
-        from postsort.shared.reading.model import load_model
+        from postsort.shared.reading.model.model import load_model
 
         return load_model(self.model or DEFAULT_MODEL)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from postsort.producer.ingredients import Ingredients
 from postsort.producer.options import DEFAULT_AUDIT, DEFAULT_MODEL, ReadingOptions
 from postsort.shared.names import content_hash, stored_name
-from postsort.shared.store.jobs import Recipe
+from postsort.shared.store.jobs.records import Recipe
 
 
 @dataclass(frozen=True)

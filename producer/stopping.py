@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from postsort.producer.summaries import count
+from postsort.producer.output.summaries import count
 from postsort.shared import settings
 from postsort.shared.outages import Outage
-from postsort.shared.store import control
 from postsort.shared.store.database import Database
-from postsort.shared.store.jobs import find_job
-from postsort.shared.store.progress import job_progress, resume_command
+from postsort.shared.store.jobs import control
+from postsort.shared.store.jobs.progress import job_progress, resume_command
+from postsort.shared.store.jobs.records import find_job
 
 
 def cancel_named(database: Database, reference: str) -> str:
@@ -39,8 +39,8 @@ def delete_named(database: Database, reference: str, ask: Callable[[str], None])
 def _clear_broker(database: Database) -> None:
     """If Redis is away, the next sweep by any worker or producer does it."""
     if url := settings.BROKER_URL.text():
-        from postsort.worker.broker import Broker
-        from postsort.worker.sweep import sweep
+        from postsort.shared.transport.broker import Broker
+        from postsort.shared.transport.sweep import sweep
 
         with suppress(Outage):
             sweep(database, Broker(url, database.identity()))

@@ -11,19 +11,20 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from postsort.producer.console import ProgressBar
-from postsort.producer.dispatch import Dispatch
-from postsort.producer.feed import Feed, Floor
 from postsort.producer.ingredients import Ingredients
-from postsort.producer.listing import CHUNK, Listing
+from postsort.producer.output.console import ProgressBar
 from postsort.producer.recipes import Prepared, prepare
-from postsort.producer.stamps import Stamps
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.intake.feeder import Feed, Floor
+from postsort.shared.intake.fingerprints import Stamps
+from postsort.shared.intake.listing import CHUNK, Listing
 from postsort.shared.names import stored_name
-from postsort.shared.store import control, ledger
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import (
+from postsort.shared.store.jobs import control, ledger
+from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
+from postsort.shared.store.jobs.recording import failed_sources, forget_failures
+from postsort.shared.store.jobs.records import (
     HIGH,
     NORMAL,
     Job,
@@ -33,9 +34,8 @@ from postsort.shared.store.jobs import (
     move_targets_of,
     numbered,
 )
-from postsort.shared.store.progress import Progress, job_progress, resume_command
-from postsort.shared.store.recording import failed_sources, forget_failures
 from postsort.shared.store.tables import jobs
+from postsort.shared.transport.dispatch import Dispatch
 
 
 @dataclass(frozen=True)

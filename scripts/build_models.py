@@ -23,15 +23,15 @@ import strokes
 from PIL import Image, ImageDraw, ImageFont
 
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.ink import grey, rescale
-from postsort.shared.reading.model import DIGITS
-from postsort.shared.reading.model_files import BUNDLED
+from postsort.shared.reading.image.ink import grey, rescale
+from postsort.shared.reading.model.files import BUNDLED
+from postsort.shared.reading.model.model import DIGITS
 from postsort.shared.sample import sample_digits
-from postsort.shared.training.composing import Characters
 from postsort.shared.training.datasets import load_samples
-from postsort.shared.training.fitting import Effort, train
-from postsort.shared.training.pens import trim
-from postsort.shared.training.samples import Samples
+from postsort.shared.training.datasets.samples import Samples
+from postsort.shared.training.fit.train import Effort, train
+from postsort.shared.training.synthesis.fields import Characters
+from postsort.shared.training.synthesis.pens import trim
 
 # Each set's name, and how often its digits count in the fit and in the fields that calibrate codes.
 # USPS digits are from real envelopes. Codes are ZIP codes by default, so US hands calibrate them.

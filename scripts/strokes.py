@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.ink import rescale
-from postsort.shared.training.pens import trim
+from postsort.shared.reading.image.ink import rescale
+from postsort.shared.training.synthesis.pens import trim
 
 FORMS = {
     "A": ["19 40 40 79,25 65", "19 21 40 61 69,15 75", "19 50 50 69,36 75"],

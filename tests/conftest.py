@@ -10,7 +10,7 @@ from tests.support.programs import chromium_path
 from tests.support.servers import PostgresServer, RedisServer
 
 # The checkout is on sys.path, where `import shared` would load a second copy of postsort.shared.
-sys.modules.update(dict.fromkeys(["api", "producer", "review", "shared", "worker"]))
+sys.modules.update(dict.fromkeys(["api", "producer", "shared", "web", "worker"]))
 
 # No test may reach the database or broker that its user has set.
 for setting in [name for name in os.environ if name.startswith("POSTSORT_")]:

@@ -16,15 +16,15 @@ from celery import signals
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError
 from postsort.shared.outages import Outage
-from postsort.shared.store import ledger, roster
+from postsort.shared.processes import renewing
 from postsort.shared.store.database import Database, open_database
+from postsort.shared.store.jobs import ledger, roster
+from postsort.shared.transport.broker import TASK, Broker, check_reachable
+from postsort.shared.transport.payloads import DamagedPayload
+from postsort.shared.transport.sweep import sweep
 from postsort.worker.batch import prepare, sort_batch
-from postsort.worker.broker import TASK, Broker, check_reachable
 from postsort.worker.celery_app import celery_app
-from postsort.worker.guards import renewing
 from postsort.worker.logs import log, log_event, start_logging
-from postsort.worker.payloads import DamagedPayload
-from postsort.worker.sweep import sweep
 
 _GRACE_SECONDS = 3
 """How long a worker that is told to stop lets its batches run on. Others then take them over."""

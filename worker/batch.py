@@ -12,10 +12,10 @@ from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
 from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
-from postsort.shared.store.jobs import Job, Recipe, latest_job
-from postsort.shared.store.recording import record_batch
+from postsort.shared.store.jobs.recording import record_batch
+from postsort.shared.store.jobs.records import Job, Recipe, latest_job
 from postsort.shared.store.tables import jobs
-from postsort.worker.payloads import unpack
+from postsort.shared.transport.payloads import unpack
 from postsort.worker.sorter import Sorted, Sorter
 
 MOST_ATTEMPTS = 20

@@ -5,7 +5,7 @@ from typing import Any
 from celery import Celery
 from kombu.entity import Queue
 
-from postsort.worker.broker import TIMEOUTS, Broker
+from postsort.shared.transport.broker import TIMEOUTS, Broker
 
 
 def celery_app(broker: Broker) -> Any:

@@ -11,16 +11,16 @@ import sqlalchemy as sa
 from postsort.shared import settings
 from postsort.shared.names import stored_name
 from postsort.shared.postal.plan import default_bin
+from postsort.shared.processes import TRIES, Crashed, Sandbox, hang_timer
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.framing import frame_page
-from postsort.shared.reading.model import Model
+from postsort.shared.reading.frame import frame_page
+from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.scans.decode import decode_pages, pixel_digest
 from postsort.shared.scans.png import is_bare_grey_png
-from postsort.shared.store.jobs import Recipe, load_blob
-from postsort.shared.store.recording import Held, Identity, Row
-from postsort.worker.guards import TRIES, Crashed, Sandbox, hang_timer
-from postsort.worker.payloads import Failure, Scan, file_digest
+from postsort.shared.store.jobs.recording import Held, Identity, Row
+from postsort.shared.store.jobs.records import Recipe, load_blob
+from postsort.shared.transport.payloads import Failure, Scan, file_digest
 
 _PIXELS_AT_ONCE = 4_000_000
 _LONGEST_KEPT_SIDE = 1600

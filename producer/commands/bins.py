@@ -5,7 +5,12 @@ from pathlib import Path
 
 import click
 
-from postsort.producer.exporting import choose_format, export, export_options, refuse_to_overwrite
+from postsort.producer.output.exporting import (
+    choose_format,
+    export,
+    export_options,
+    refuse_to_overwrite,
+)
 
 
 @click.command()
@@ -45,8 +50,8 @@ def bins(
     from postsort.shared.names import printable
     from postsort.shared.postal.plan import Plan
     from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs import find_job
-    from postsort.shared.store.manifest import job_manifest, manifest_table
+    from postsort.shared.store.jobs.records import find_job
+    from postsort.shared.store.reports.manifest import job_manifest, manifest_table
     from postsort.shared.store.snapshots import snapshot
 
     format_name = choose_format(format_name, out)

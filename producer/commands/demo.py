@@ -36,10 +36,10 @@ def demo(count: int, save: Path | None) -> None:
     """
     from tempfile import TemporaryDirectory
 
-    from postsort.producer.console import show_messages
-    from postsort.producer.dispatch import open_dispatch
+    from postsort.producer.output.console import show_messages
     from postsort.shared import settings
     from postsort.shared.names import printable
+    from postsort.shared.transport.dispatch import open_dispatch
 
     about = "real handwritten digits (MNIST), and five-digit codes composed from them"
     if save:
@@ -55,9 +55,9 @@ def demo(count: int, save: Path | None) -> None:
         from postsort.producer.demo_files import write_images
         from postsort.producer.ingredients import load_ingredients
         from postsort.producer.options import ReadingOptions
+        from postsort.producer.output.summaries import echo_outcome
         from postsort.producer.submitting import Submission, submit_path
-        from postsort.producer.summaries import echo_outcome
-        from postsort.shared.store.progress import DEMO_PATH
+        from postsort.shared.store.jobs.progress import DEMO_PATH
 
         folder = Path(scratch).resolve()
         write_images(folder, count)

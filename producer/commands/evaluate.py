@@ -47,8 +47,8 @@ def evaluate(
 
     from postsort.shared.reading.reader import Reader
     from postsort.shared.training.datasets import load_samples
-    from postsort.shared.training.evaluation import Evaluation, only_digits, rules_for
-    from postsort.shared.training.summaries import as_json, as_text
+    from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
+    from postsort.shared.training.evaluate.summaries import as_json, as_text
 
     model, rules, directory = options.load_model(), options.rules(), options.load_directory()
     samples = load_samples(data, "test", rules.lengths, say)
@@ -64,6 +64,6 @@ def evaluate(
     say(f"Model {name} ({model.hash}) on {known.source}; {reader.rules.describe_lengths()}.")
     click.echo(json.dumps(as_json(evaluation)) if format_name == "json" else as_text(evaluation))
     if report:
-        from postsort.shared.training.report import write_report
+        from postsort.shared.training.evaluate.report import write_report
 
         say(f"Wrote {write_report(evaluation, name, report)}.")

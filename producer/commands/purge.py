@@ -22,7 +22,7 @@ def purge(days: float) -> None:
       postsort purge --older-than 30
     """
     from postsort.shared.store.database import open_database
-    from postsort.shared.store.purging import purge_images
+    from postsort.shared.store.review.purging import purge_images
 
     if not 0 <= days <= 100_000:
         raise click.BadParameter("takes days from 0 to 100000.", param_hint="--older-than")

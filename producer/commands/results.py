@@ -6,7 +6,12 @@ from pathlib import Path
 
 import click
 
-from postsort.producer.exporting import choose_format, export, export_options, refuse_to_overwrite
+from postsort.producer.output.exporting import (
+    choose_format,
+    export,
+    export_options,
+    refuse_to_overwrite,
+)
 
 STATUSES = ("accepted", "review", "reviewed", "rejected", "failed")
 TABLE_ROWS = 50
@@ -51,10 +56,10 @@ def results(
       postsort results --status failed
       postsort results --job demo --out demo.xlsx
     """
-    from postsort.shared.store import results as store
-    from postsort.shared.store.code_checks import parse_code
     from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs import find_job
+    from postsort.shared.store.jobs.records import find_job
+    from postsort.shared.store.reports import results as store
+    from postsort.shared.store.review.code_checks import parse_code
     from postsort.shared.store.snapshots import snapshot
 
     format_name = choose_format(format_name, out)

@@ -43,8 +43,8 @@ def review() -> None:
 @_url
 def serve(host: str, port: int, url: str | None) -> None:
     """Serve the review page and the dashboard, and print a link that signs in."""
-    from postsort.review import server
     from postsort.shared.store.database import open_database
+    from postsort.web import server
 
     database = open_database()
 
@@ -60,10 +60,10 @@ def serve(host: str, port: int, url: str | None) -> None:
 @click.option("--new-token", is_flag=True, help="Replace the token first. This signs everyone out.")
 def link(url: str | None, new_token: bool) -> None:
     """Print a link that signs in to the review page."""
-    from postsort.review.access import sign_in_link
-    from postsort.review.server import parse_address
-    from postsort.shared.store.access import access_token, desk_address, replace_token
     from postsort.shared.store.database import open_database
+    from postsort.shared.store.review.access import access_token, desk_address, replace_token
+    from postsort.web.access import sign_in_link
+    from postsort.web.server import parse_address
 
     database = open_database()
     address = parse_address(url) if url else desk_address(database)
@@ -85,8 +85,8 @@ def link(url: str | None, new_token: bool) -> None:
 )
 def list_waiting(job: str | None, audit: bool, limit: int) -> None:
     """List the waiting pieces: urgent jobs first, then the oldest."""
-    from postsort.review.terminal import list_pieces
     from postsort.shared.store.database import open_database
+    from postsort.web.terminal import list_pieces
 
     table, summary = list_pieces(open_database(), job, audit, limit or None)
     click.echo(table, nl=bool(table))
@@ -102,8 +102,8 @@ def list_waiting(job: str | None, audit: bool, limit: int) -> None:
 )
 def show(piece_id: int, save: Path | None) -> None:
     """Draw a piece, with its readings and the decisions on it. ID is `results.id`."""
-    from postsort.review.terminal import save_image, show_piece
     from postsort.shared.store.database import open_database
+    from postsort.web.terminal import save_image, show_piece
 
     database = open_database()
     columns = shutil.get_terminal_size().columns - 1
@@ -124,8 +124,8 @@ def show(piece_id: int, save: Path | None) -> None:
 @_keyer
 def set_code(piece_id: int, code: str, insist: bool, keyer: str | None) -> None:
     """Key a waiting piece, or correct one that was accepted or keyed wrongly."""
-    from postsort.review.terminal import decide_piece
     from postsort.shared.store.database import open_database
+    from postsort.web.terminal import decide_piece
 
     click.echo(decide_piece(open_database(), piece_id, code, keyer, insist), err=True)
 
@@ -135,7 +135,7 @@ def set_code(piece_id: int, code: str, insist: bool, keyer: str | None) -> None:
 @_keyer
 def reject(piece_id: int, keyer: str | None) -> None:
     """Mark a piece as unreadable."""
-    from postsort.review.terminal import decide_piece
     from postsort.shared.store.database import open_database
+    from postsort.web.terminal import decide_piece
 
     click.echo(decide_piece(open_database(), piece_id, None, keyer), err=True)

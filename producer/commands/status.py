@@ -18,7 +18,7 @@ def status(job: str | None, form: str) -> None:
     """
     from contextlib import closing
 
-    from postsort.producer.overview import gather_overview
+    from postsort.producer.output.overview import gather_overview
     from postsort.shared.store.database import open_database
 
     with closing(open_database()) as database:

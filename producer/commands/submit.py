@@ -36,9 +36,9 @@ def submit(
     Example:
       postsort submit scans/ --digits 5 --plan bins.csv
     """
-    from postsort.producer.console import show_messages
-    from postsort.producer.dispatch import open_dispatch
     from postsort.producer.ingredients import loading_ahead
+    from postsort.producer.output.console import show_messages
+    from postsort.shared.transport.dispatch import open_dispatch
 
     if not (path.is_dir() or path.is_file()):
         raise UsageError(f"{path} is neither a folder nor a file. Save the scan to a file first.")
@@ -50,8 +50,8 @@ def submit(
     show_messages()
     patience = settings.PATIENCE_SECONDS.number()
     with loading_ahead(options) as loaded, open_dispatch(patience, not no_wait) as dispatch:
+        from postsort.producer.output.summaries import echo_outcome
         from postsort.producer.submitting import Submission, submit_path
-        from postsort.producer.summaries import echo_outcome
 
         real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         outcome = submit_path(

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postsort.producer.exporting import refuse_to_overwrite
 from postsort.producer.labelled import classes_option, data_argument, say
+from postsort.producer.output.exporting import refuse_to_overwrite
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.reading.rules import Rules
 
 if TYPE_CHECKING:
-    from postsort.shared.training.samples import Samples
-    from postsort.shared.training.trained import Trained
+    from postsort.shared.training.datasets.samples import Samples
+    from postsort.shared.training.fit.saved_model import Trained
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
@@ -124,7 +124,7 @@ def train(
 
 
 def _check_base(base: str, method: str | None, features: str | None, rank: int | None) -> None:
-    from postsort.shared.reading.model import load_model
+    from postsort.shared.reading.model.model import load_model
 
     model = load_model(base)
     if rank or method not in (None, model.method) or features not in (None, model.features):
@@ -146,9 +146,9 @@ def _gather(
 ) -> tuple["Samples", list[float] | None]:
     """The samples, and their weights where reviews are among them."""
     from postsort.shared.training.datasets import load_samples
-    from postsort.shared.training.evaluation import only_digits
-    from postsort.shared.training.learning import keyed_samples
-    from postsort.shared.training.samples import Samples
+    from postsort.shared.training.datasets.samples import Samples
+    from postsort.shared.training.evaluate.evaluation import only_digits
+    from postsort.shared.training.fit.holdout import keyed_samples
 
     parts = [load_samples(data, "train", rules.lengths, say)] if data else []
     if classes:
@@ -157,7 +157,7 @@ def _gather(
         return parts[0], None
 
     from postsort.shared.store.database import open_database
-    from postsort.shared.store.keyed import keyed_pieces
+    from postsort.shared.store.review.keyed import keyed_pieces
 
     with closing(open_database()) as database, database.read() as connection:
         refuse_to_overwrite(out, database.file)
@@ -176,10 +176,10 @@ def _fit(
     rules: Rules,
 ) -> "Trained":
     from postsort.shared.reading.reader import Reader
-    from postsort.shared.training import fitting
-    from postsort.shared.training.evaluation import Evaluation, only_digits, rules_for
-    from postsort.shared.training.learning import hold_out
-    from postsort.shared.training.summaries import as_text
+    from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
+    from postsort.shared.training.evaluate.summaries import as_text
+    from postsort.shared.training.fit import train as fitting
+    from postsort.shared.training.fit.holdout import hold_out
 
     held = None
     if holdout:
@@ -207,7 +207,7 @@ def _adapt(
     rules: Rules,
     force: bool,
 ) -> "Trained":
-    from postsort.shared.training.learning import COMPARED_SHARE, adapt_and_compare
+    from postsort.shared.training.fit.holdout import COMPARED_SHARE, adapt_and_compare
 
     say(f"Adapting {base} to {len(samples):,} samples of {samples.source}.")
     share = holdout or COMPARED_SHARE

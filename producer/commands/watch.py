@@ -23,11 +23,11 @@ def watch(folder: Path, move_to: Path | None, options: ReadingOptions) -> None:
     """
     import math
 
-    from postsort.producer.console import show_messages
-    from postsort.producer.dispatch import open_dispatch
+    from postsort.producer.output.console import show_messages
+    from postsort.shared.transport.dispatch import open_dispatch
 
     show_messages()
     with open_dispatch(math.inf, needs_workers=False) as dispatch:
-        from postsort.producer.watching import watch_folder
+        from postsort.producer.watch.hot_folder import watch_folder
 
         watch_folder(folder.resolve(), options, move_to and move_to.resolve(), dispatch)

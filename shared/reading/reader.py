@@ -7,7 +7,10 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
-from postsort.shared.reading.crops import (
+from postsort.shared.reading.field.attempts import Attempt, spell_lines
+from postsort.shared.reading.field.lines import TEXT_HEIGHT, draw_line
+from postsort.shared.reading.frame import frame_page
+from postsort.shared.reading.image.crops import (
     LEAST_INK_HEIGHT,
     TINY,
     by_shape,
@@ -17,15 +20,18 @@ from postsort.shared.reading.crops import (
     outline,
     plain_pixels,
 )
-from postsort.shared.reading.features import describe_crops
-from postsort.shared.reading.fields import Attempt, spell_lines
-from postsort.shared.reading.framing import frame_page
-from postsort.shared.reading.lines import TEXT_HEIGHT, draw_line
-from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.judge import BLANK, CROWDED, Judge
+from postsort.shared.reading.locate.field_row import (
+    FIRST_LOOK,
+    FURTHER_LOOKS,
+    Look,
+    Survey,
+    Writing,
+)
+from postsort.shared.reading.model.features import describe_crops
+from postsort.shared.reading.model.model import Model, load_model
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.reading.survey import FIRST_LOOK, FURTHER_LOOKS, Look, Survey, Writing
-from postsort.shared.reading.verdicts import BLANK, CROWDED, Judge
 
 _CLEAR_MARGIN = 0.27
 """Further looks seldom change a reading with this much margin."""

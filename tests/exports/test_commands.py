@@ -12,7 +12,7 @@ import pytest
 
 from postsort.shared.reading.rules import Rules
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import Recipe, create_job
+from postsort.shared.store.jobs.records import Recipe, create_job
 from postsort.shared.store.tables import batches, pieces
 
 RECIPE = Recipe(Rules(), "abc", "combined", None, None, 0, 0.1, 0.1, 0.001, 0.005)

@@ -14,11 +14,11 @@ from hypothesis.stateful import (
 )
 
 from postsort.shared.reading.rules import Rules
-from postsort.shared.store import control, ledger
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import Recipe, create_job
-from postsort.shared.store.progress import job_progress
-from postsort.shared.store.recording import Held, record_batch
+from postsort.shared.store.jobs import control, ledger
+from postsort.shared.store.jobs.progress import job_progress
+from postsort.shared.store.jobs.recording import Held, record_batch
+from postsort.shared.store.jobs.records import Recipe, create_job
 from postsort.shared.store.tables import pieces, review_items
 
 RECIPE = Recipe(Rules(), "model", "model", None, None, 0, 0, 0, 0, 0)

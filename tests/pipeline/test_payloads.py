@@ -1,6 +1,6 @@
 import pytest
 
-from postsort.worker.payloads import DamagedPayload, Failure, pack, unpack
+from postsort.shared.transport.payloads import DamagedPayload, Failure, pack, unpack
 
 SCANS = [
     ("a\nb \udcff.png", 1, 2**63 - 1, b"\n\0image"),

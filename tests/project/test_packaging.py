@@ -77,7 +77,7 @@ def test_the_demo_runs_from_a_wheel_and_from_git_outside_the_checkout(source, wh
 
 def test_every_folder_is_installed_linked_for_mypy_and_banned_as_a_second_copy():
     tool = PROJECT["tool"]
-    assert {"producer", "worker", "review", "shared"} <= set(FOLDERS)
+    assert {"producer", "worker", "web", "shared"} <= set(FOLDERS)
     for folder in FOLDERS:
         assert tool["setuptools"]["package-dir"][f"postsort.{folder}"] == folder
         assert f"postsort.{folder}" in tool["importlinter"]["root_packages"]

@@ -1,6 +1,6 @@
 import pytest
 
-from postsort.shared.reading.model import load_model
+from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.rules import Rules
 

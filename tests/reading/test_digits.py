@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from postsort.shared.reading.features import TURNED, describe_crops
-from postsort.shared.reading.model import load_model
-from postsort.shared.reading.model_files import BUNDLED
+from postsort.shared.reading.model.features import TURNED, describe_crops
+from postsort.shared.reading.model.files import BUNDLED
+from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.sample import sample_digits
 from tests.reading import pages

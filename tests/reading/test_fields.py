@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from postsort.shared.reading.model import load_model
+from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.reader import Reader
 from tests.reading import pages
 

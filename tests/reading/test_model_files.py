@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.model import Model, load_model
-from postsort.shared.reading.model_files import BUNDLED, read_model_file, without_replay
+from postsort.shared.reading.model.files import BUNDLED, read_model_file, without_replay
+from postsort.shared.reading.model.model import Model, load_model
 
 
 def rewritten(member, content):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.classifiers import Linear, Quadratic, with_residuals
-from postsort.shared.reading.features import describe_crops
-from postsort.shared.reading.model import Model, load_model
+from postsort.shared.reading.model.classifiers import Linear, Quadratic, with_residuals
+from postsort.shared.reading.model.features import describe_crops
+from postsort.shared.reading.model.model import Model, load_model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.sample import sample_digits
 from tests.reading import pages

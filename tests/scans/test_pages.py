@@ -6,8 +6,8 @@ import pypdfium2
 import pytest
 from PIL import Image, TiffImagePlugin
 
+from postsort.shared.scans.clutter import is_clutter, is_clutter_folder, is_temporary
 from postsort.shared.scans.decode import decode_page, pixel_digest
-from postsort.shared.scans.kinds import is_clutter, is_clutter_folder, is_temporary
 from tests.scans.files import encode, encode_pages, field, pdf_of, split
 
 PAGES = [field(code) for code in ("10001", "20002", "30003", "40004")]

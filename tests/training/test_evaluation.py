@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from postsort.shared.reading.model import load_model
+from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.training.comparison import Comparison
-from postsort.shared.training.evaluation import Evaluation, Tally
-from postsort.shared.training.samples import Samples
-from postsort.shared.training.summaries import as_json
+from postsort.shared.training.datasets.samples import Samples
+from postsort.shared.training.evaluate.comparison import Comparison
+from postsort.shared.training.evaluate.evaluation import Evaluation, Tally
+from postsort.shared.training.evaluate.summaries import as_json
 
 
 def evaluation_of(*pieces):

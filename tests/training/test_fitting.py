@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.classifiers import Linear, target_costs, with_residuals
+from postsort.shared.reading.model.classifiers import Linear, target_costs, with_residuals
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.sample import sample_digits
-from postsort.shared.training.calibration import calibrate
-from postsort.shared.training.fitting import train
-from postsort.shared.training.samples import Samples
-from postsort.shared.training.solving import blank_quadratic, class_targets, fit_quadratic
-from postsort.shared.training.trained import Trained
+from postsort.shared.training.datasets.samples import Samples
+from postsort.shared.training.fit.calibration import calibrate
+from postsort.shared.training.fit.least_squares import blank_quadratic, class_targets, fit_quadratic
+from postsort.shared.training.fit.saved_model import Trained
+from postsort.shared.training.fit.train import train
 
 IMAGES, LABELS = sample_digits()
 FITTED, UNSEEN = IMAGES[:1800].reshape(-1, 784) / 255, IMAGES[1800:].reshape(-1, 784) / 255

@@ -2,7 +2,7 @@
 
 import re
 
-from postsort.shared.reading.model import load_model
+from postsort.shared.reading.model.model import load_model
 from tests.support.scans import write_codes
 from tests.training.data_sets import some_digits, write_idx
 

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from postsort.shared.reading.features import describe_crops
+from postsort.shared.reading.model.features import describe_crops
 from postsort.shared.reading.reader import Reader
 from postsort.shared.sample import sample_digits
-from postsort.shared.training.codes import practice_fields
-from postsort.shared.training.digits import digit_examples
-from postsort.shared.training.screening import screen_digits, screen_glyphs
-from postsort.shared.training.trained import Trained
+from postsort.shared.training.fit.codes import practice_fields
+from postsort.shared.training.fit.digits import digit_examples
+from postsort.shared.training.fit.saved_model import Trained
+from postsort.shared.training.fit.screens import screen_digits, screen_glyphs
 from tests.reading import pages
 
 BUNDLED = Trained.load("combined")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from postsort.shared.errors import UsageError
 from postsort.shared.postal.sheets import read_bytes
 from postsort.shared.scans.tones import eight_bits
-from postsort.shared.training.samples import Samples
+from postsort.shared.training.datasets.samples import Samples
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from postsort.shared.errors import UsageError
 from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans.clutter import is_clutter, is_clutter_folder
 from postsort.shared.scans.decode import ScanError, decode_file
-from postsort.shared.scans.kinds import is_clutter, is_clutter_folder
 
 _IMAGE_ENDING = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp|p[bgpn]m|pdf)$", re.IGNORECASE)
 

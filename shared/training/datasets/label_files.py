@@ -24,8 +24,8 @@ from postsort.shared.training.datasets.images import (
     images_under,
     pages_of,
 )
+from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.datasets.splits import Wanted
-from postsort.shared.training.samples import Samples
 
 _LABEL_HEADINGS = (
     re.compile(r"\blabels?\b"),

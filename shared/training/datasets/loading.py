@@ -21,8 +21,8 @@ from postsort.shared.training.datasets.images import (
 )
 from postsort.shared.training.datasets.label_files import load_labelled
 from postsort.shared.training.datasets.pixel_rows import has_pixel_rows, load_pixel_rows
+from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.datasets.splits import Split, Wanted, split_of
-from postsort.shared.training.samples import Samples
 
 _FORMS = (
     "IDX files, a Kaggle CSV, USPS text, a folder of subfolders named 0 to 9, "

@@ -9,7 +9,7 @@ import numpy as np
 from postsort.shared.errors import UsageError
 from postsort.shared.postal.sheets import fault, heading, read_bytes, to_text
 from postsort.shared.reading.arrays import Floats, Grey
-from postsort.shared.training.samples import Samples
+from postsort.shared.training.datasets.samples import Samples
 
 _FEWEST_PIXELS = 36
 _SEPARATORS = ";\t, "

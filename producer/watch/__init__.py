@@ -1,0 +1,1 @@
+"""The hot folder: reading files as they arrive, and moving them away."""

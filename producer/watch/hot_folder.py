@@ -1,0 +1,274 @@
+"""Sort a hot folder. It is listed again and again, since network shares send no change events."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from datetime import date
+from functools import partial
+from itertools import chain, compress
+from pathlib import Path
+from typing import NoReturn
+
+import sqlalchemy as sa
+
+from postsort.producer.ingredients import load_ingredients
+from postsort.producer.options import ReadingOptions
+from postsort.producer.output.summaries import in_force
+from postsort.producer.recipes import prepare
+from postsort.producer.watch.moving import Mover
+from postsort.shared import settings
+from postsort.shared.errors import UsageError
+from postsort.shared.intake.feeder import Feed, Floor
+from postsort.shared.intake.fingerprints import Stamps
+from postsort.shared.intake.folder import Folder
+from postsort.shared.intake.listing import Listing
+from postsort.shared.names import stored_name
+from postsort.shared.outages import patiently
+from postsort.shared.scans.clutter import is_temporary
+from postsort.shared.store.database import open_database
+from postsort.shared.store.jobs import ledger, recording
+from postsort.shared.store.jobs.control import JobStopped, JobTaken
+from postsort.shared.store.jobs.progress import job_progress
+from postsort.shared.store.jobs.records import (
+    Job,
+    add_move_target,
+    create_job,
+    jobs_of_folder,
+    latest_job,
+    move_targets_of,
+)
+from postsort.shared.store.tables import jobs
+from postsort.shared.transport.dispatch import Dispatch
+
+log = logging.getLogger("postsort")
+
+_RETRY_ROUNDS = 5
+"""Failed rows that may be out of date are looked at once in this many listings."""
+_TEMPORARY_ROUNDS = 150
+"""A file named as if it were still arriving is read all the same when it stays this long."""
+
+
+def watch_folder(
+    root: Path, options: ReadingOptions, move_to: Path | None, dispatch: Dispatch
+) -> NoReturn:
+    settle = settings.SETTLE_SECONDS.number()
+    watch = Watch(root, options, move_to)
+    with closing(open_database(create=True)) as database, closing(watch):
+        dispatch.attach(database)
+        watch.start(Floor(database, dispatch, math.inf))
+        while True:
+            start = time.monotonic()
+            watch.look()
+            # Listing a huge folder must leave time for the rest.
+            pause = max(settle, min(time.monotonic() - start, 5 * settle))
+            watch.tend_until(time.monotonic() + pause)
+
+
+class Watch:
+    """A file is read once two listings in a row have shown it unchanged."""
+
+    def __init__(self, root: Path, options: ReadingOptions, move_to: Path | None) -> None:
+        self._root = root
+        self._key = stored_name(str(root))
+        self._prepared = prepare(load_ingredients(options))
+        self._mover = Mover(root, move_to) if move_to else None
+        self._feed: Feed | None = None
+        self._spell = ExitStack()
+        self._known = Stamps()
+        self._unsettled = Stamps()
+        self._temporary: dict[bytes, int] = {}
+        self._retried: set[int] = set()
+        self._round = 0
+        self._day = date.today()
+        self._trouble = ""
+
+    def start(self, floor: Floor) -> None:
+        self._floor = floor
+        facts = {"database": floor.database.name, **in_force(self._prepared.recipe)}
+        facts["sorted by"] = floor.dispatch.description
+        log.info("Watching %s; %s.", self._root, "; ".join(map(": ".join, facts.items())))
+        self._recall()
+
+    def close(self) -> None:
+        self._feed = None
+        self._spell.close()
+
+    def look(self) -> None:
+        try:
+            if self._feed is None:
+                self._resume_unfinished()
+            with Folder(self._root) as folder:
+                self._list(folder)
+            self._round += 1
+            self._trouble = ""
+        except (JobStopped, JobTaken) as stop:
+            self._stop(stop)
+        except OSError as error:
+            self.close()
+            if str(error) != self._trouble:
+                log.warning("Cannot read %s: %s. Waiting for it.", self._root, error.strerror)
+            self._trouble = str(error)
+
+    def tend_until(self, deadline: float) -> None:
+        try:
+            while self._feed and time.monotonic() < deadline:
+                if self._feed.tend():
+                    self._end_spell()
+                else:
+                    self._floor.dispatch.wait()
+        except (JobStopped, JobTaken) as stop:
+            self._stop(stop)
+        time.sleep(max(0, deadline - time.monotonic()))
+
+    def _list(self, folder: Folder) -> None:
+        doubts = self._floor.read(self._doubts)
+        unlistable = {source for source in doubts if source.endswith("/")}
+        sorted_away = self._sorted_away()
+        known: list[bytes] = []
+        unsettled: list[bytes] = []
+        temporary: dict[bytes, int] = {}
+        for names in Listing(self._root, self._floor.database.files, sorted_away).chunks():
+            stamps = [folder.stamp(name) for name in names]
+            was_known, is_settled = self._known.has(stamps), self._unsettled.has(stamps)
+            due = []
+            for index, name in enumerate(names):
+                if was_known[index]:
+                    if doubts and stored_name(name) in doubts and folder.can_read(name):
+                        self._retried.add(doubts[stored_name(name)])
+                        due.append(index)
+                elif is_settled[index] and not self._is_arriving(name, stamps[index], temporary):
+                    due.append(index)
+            if unlistable:
+                unlistable -= set(map(stored_name, names))
+            gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
+            if self._mover:
+                old = dict(compress(zip(names, stamps, strict=True), was_known))
+                self._mover.move(folder, self._finished(old))
+            for index in due:
+                was_known[index] = names[index] not in gone
+            known.append(b"".join(compress(stamps, was_known)))
+            unsettled.append(b"".join(compress(stamps, (not old for old in was_known))))
+        if self._feed:
+            self._feed.mark_listed()
+        if unlistable:
+            self._floor.write(lambda c: recording.forget_failures(c, self._jobs(c), unlistable))
+        if self._mover:
+            self._mover.end_round()
+        self._known, self._unsettled, self._temporary = Stamps(known), Stamps(unsettled), temporary
+
+    def _sorted_away(self) -> set[str]:
+        """The folder's move targets. Ours is recorded before any file goes there."""
+        targets = self._floor.read(lambda c: move_targets_of(c, self._key))
+        if self._mover and (ours := stored_name(str(self._mover.target))) not in targets:
+            self._floor.write(lambda c: add_move_target(c, self._key, ours))
+            targets.add(ours)
+        return targets
+
+    def _is_arriving(self, name: str, stamp: bytes, first_seen: dict[bytes, int]) -> bool:
+        if not is_temporary(name.rpartition("/")[2]):
+            return False
+        first_seen[stamp] = self._temporary.get(stamp, self._round)
+        return self._round - first_seen[stamp] < _TEMPORARY_ROUNDS
+
+    def _add(self, names: Sequence[str]) -> set[str]:
+        """Returns those that are gone by now: another watch moved them, or the share is away."""
+        if not names:
+            return set()
+        patiently(self._floor.database.check_schema, math.inf)
+        self._reload()
+        if self._feed and not self._is_todays(self._feed.job):
+            self._finish_spell()
+        feed = self._feed or self._begin_spell(self._floor.write(self._todays_job, exclusive=True))
+        feed.mark_listed(False)
+        gone = {name for name in names if not os.path.lexists(f"{self._root}/{name}")}
+        feed.add([name for name in names if name not in gone])
+        return gone
+
+    def _reload(self) -> None:
+        """A new day's job takes the model, plan and directory as their files are now."""
+        if self._day != date.today():
+            self._day = date.today()
+            try:
+                self._prepared = prepare(load_ingredients(self._prepared.options))
+            except UsageError as error:
+                log.warning("%s Going on with the files as they were.", error)
+
+    def _todays_name(self) -> str:
+        return f"{stored_name(self._root.name)}-{self._day}"
+
+    def _is_todays(self, job: Job) -> bool:
+        return job.name == self._todays_name() and job.recipe == self._prepared.recipe
+
+    def _todays_job(self, connection: sa.Connection) -> Job:
+        job = latest_job(connection, jobs.c.path == self._key, jobs.c.watched)
+        if job and self._is_todays(job) and not job.cancelled:
+            return job
+        name, recipe, blobs = self._todays_name(), self._prepared.recipe, self._prepared.blobs
+        return create_job(connection, self._key, recipe, blobs, name=name, watched=True)
+
+    def _begin_spell(self, job: Job) -> Feed:
+        self._feed = self._spell.enter_context(Feed(self._floor, job, self._root))
+        return self._feed
+
+    def _finish_spell(self) -> None:
+        """One job's rows must be in before the next begins, or that could repeat a page."""
+        if self._feed:
+            self._feed.mark_listed()
+            self._feed.finish()
+            self._end_spell()
+
+    def _end_spell(self) -> None:
+        if self._feed and self._feed.sent:
+            job, sent = self._feed.job, self._feed.sent
+            log.info("Job %d (%s): pieces read: %d.", job.id, job.label, sent)
+        self.close()
+
+    def _resume_unfinished(self) -> None:
+        """Take up what an earlier watch left undone in the folder's jobs."""
+        for job_id in self._floor.read(lambda c: ledger.jobs_left_undone(c, self._key)):
+            for progress in self._floor.read(partial(job_progress, job_id=job_id)):
+                if progress.state in ("queued", "unfinished"):
+                    self._finish_spell()
+                    self._begin_spell(progress.job).tend()
+
+    def _stop(self, reason: Exception) -> None:
+        log.warning("%s Still watching for new files.", reason)
+        self.close()
+        # What this watch has read stays known, even if its job is gone.
+        self._recall(self._known.to_bytes())
+
+    def _recall(self, also: bytes = b"") -> None:
+        self._known = self._floor.read(
+            lambda c: Stamps(chain([also], ledger.stamps_of(c, self._jobs(c))))
+        )
+
+    def _jobs(self, connection: sa.Connection) -> list[int]:
+        return jobs_of_folder(connection, self._key)
+
+    def _doubts(self, connection: sa.Connection) -> dict[str, int]:
+        """The sources whose failed rows are worth one more try, each with its latest such row."""
+        if self._round % _RETRY_ROUNDS:
+            return {}
+        doubts = recording.doubtful_failures(connection, self._jobs(connection))
+        latest = {doubts[piece]: piece for piece in sorted(doubts)}
+        self._retried &= doubts.keys()
+        return {source: piece for source, piece in latest.items() if piece not in self._retried}
+
+    def _finished(self, stamps: dict[str, bytes]) -> dict[str, bytes]:
+        """Those of these known files whose every page has a committed row that did not fail."""
+
+        def look(connection: sa.Connection) -> set[str]:
+            kin = self._jobs(connection)
+            undone = ledger.batches_in(connection, (*ledger.OPEN, ledger.CANCELLED), kin)
+            busy = {
+                name for batch in undone for name in ledger.contents_of(connection, batch.id)[0]
+            }
+            sources = {stored_name(name): name for name in stamps.keys() - busy}
+            rows = recording.known_pieces(connection, kin, sources)
+            failed = {source for (source, _), old in rows.items() if any(r.failure for r in old)}
+            return {sources[source] for source, _ in rows if source not in failed}
+
+        return {name: stamps[name] for name in sorted(self._floor.read(look))} if stamps else {}

@@ -1,0 +1,142 @@
+"""Move finished scans out of a hot folder, overwriting nothing and leaving no page unread."""
+
+import errno
+import fcntl
+import logging
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.exports.output import whole_file
+from postsort.shared.intake.folder import Folder
+from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages
+
+log = logging.getLogger("postsort")
+
+_DOCUMENT_ROUNDS = 3
+"""A TIFF or PDF stays for this many more listings, in case the scanner has another page."""
+_OPEN_DOCUMENT_ROUNDS = 150
+"""And this many, if a scanner may have it open and a copy would miss what is written later."""
+_FOLLOWED = 1000
+"""This many of the files that were renamed last are brought back if they change after all."""
+
+Version = tuple[int, int]
+
+
+class Mover:
+    def __init__(self, root: Path, target: Path) -> None:
+        if target == root:
+            raise UsageError("--move-to must name another folder than the one that is watched.")
+        target.mkdir(parents=True, exist_ok=True)
+        self._root = root
+        self.target = target
+        self._waited: dict[bytes, int] = {}
+        self._waiting: dict[bytes, int] = {}
+        self._renamed: dict[Path, tuple[str, Version]] = {}
+        self._complained = False
+
+    def move(self, folder: Folder, finished: Mapping[str, bytes]) -> None:
+        """`finished` has each file's stamp. A file that has changed since then stays."""
+        for name, stamp in finished.items():
+            rounds = self._waiting[stamp] = self._waited.get(stamp, 0) + 1
+            try:
+                version = _version(self._root / name)
+                if folder.stamp(name) == stamp and self._move_one(name, version, rounds):
+                    del self._waiting[stamp]
+                    self._complained = False
+            except (OSError, PostsortError) as error:
+                if not self._complained:
+                    log.warning("Cannot move %s to %s: %s", name, self.target, error)
+                self._complained = True
+
+    def end_round(self) -> None:
+        """A scanner that holds a file open writes on into it, whatever its name has become."""
+        self._waited, self._waiting = self._waiting, {}
+        for path, (name, version) in list(self._renamed.items()):
+            with suppress(OSError):
+                if _version(path) != version:
+                    path.rename(_free_name(self._root / name))
+                    del self._renamed[path]
+        self._renamed = dict(list(self._renamed.items())[-_FOLLOWED:])
+
+    def _move_one(self, name: str, version: Version, rounds: int) -> bool:
+        """False if the file must stay a little longer."""
+        source = self._root / name
+        may_grow = _is_document(source)
+        if may_grow and rounds <= _DOCUMENT_ROUNDS:
+            return False
+        target = _free_name(self.target / name)
+        try:
+            source.rename(target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            if may_grow and rounds <= _OPEN_DOCUMENT_ROUNDS and not _has_no_writer(source):
+                return False
+            _copy_and_remove(source, target, version)
+        else:
+            self._renamed.pop(target, None)
+            self._renamed[target] = name, version
+        return True
+
+
+def _is_document(path: Path) -> bool:
+    with path.open("rb") as file:
+        return may_hold_many_pages(file.read(HEAD_BYTES))
+
+
+def _has_no_writer(path: Path) -> bool:
+    """False also where it cannot be told. Linux leases an owner a file that nobody writes to."""
+    if sys.platform == "linux":
+        with suppress(OSError), path.open("rb") as file:
+            # A writer that comes meanwhile is announced by a signal, and SIGIO would end us.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            return True
+    return False
+
+
+def _version(path: Path) -> Version:
+    """What a move leaves as it is, and a write does not."""
+    status = path.lstat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _free_name(wanted: Path) -> Path:
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _copy_and_remove(source: Path, target: Path, version: Version) -> None:
+    """The copy is whole and on its disk before the source goes."""
+    if not os.access(source.parent, os.W_OK):
+        raise OSError("its folder is read-only")
+    with source.open("rb") as original, whole_file(target) as copy:
+        shutil.copyfileobj(original, copy)
+    try:
+        with suppress(OSError):  # Shares and FAT disks refuse modes, and some refuse a sync.
+            shutil.copystat(source, target)
+        with suppress(OSError):
+            _sync_folder(target.parent)
+        if _version(source) != version:
+            raise OSError("it changed while it was being copied")
+        source.unlink()
+    except BaseException:
+        if os.path.lexists(source):
+            target.unlink(missing_ok=True)
+        raise
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""List a folder, cut its files into batches, and feed them to a job."""

@@ -1,0 +1,142 @@
+"""Turn the files of a submitted folder into scans."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from xxhash import xxh3_64_intdigest
+
+from postsort.shared.intake.fingerprints import is_too_fresh, stamp_of
+from postsort.shared.processes import TRIES, Crashed, Sandbox
+from postsort.shared.scans.clutter import has_clutter_name, is_clutter
+from postsort.shared.scans.failures import ScanError
+from postsort.shared.scans.limits import check_page_bytes
+from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages, split_pages
+from postsort.shared.store.jobs.recording import NO_CONTENT
+from postsort.shared.transport.payloads import Failure, Scan, page_digest
+
+# Opening a named pipe would otherwise wait for its writer.
+_OPEN = os.O_RDONLY | os.O_NONBLOCK
+_READ_AT_ONCE = 1 << 20
+
+
+class Folder:
+    """Paths are plain strings here: pathlib would take longer than reading a small file does."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+        self._splitter = Sandbox(self._split)
+        self.passed_over = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._splitter.close()
+        os.close(self._descriptor)
+
+    def stamp(self, name: str) -> bytes:
+        try:
+            return stamp_of(name, os.stat(name, dir_fd=self._descriptor))
+        except OSError:
+            return stamp_of(name, os.stat_result([0] * 10))
+
+    def load(self, name: str) -> tuple[bytes, Iterable[Scan]]:
+        """A file's stamp (empty if none can be trusted) and its pieces, failed ones included."""
+        try:
+            if has_clutter_name(name) and self.is_clutter(name):
+                self.passed_over += 1
+                return b"", ()
+            file = os.open(name, _OPEN, dir_fd=self._descriptor)
+            try:
+                # Taken before the bytes: a file that changes meanwhile is read again next time.
+                status = os.fstat(file)
+                if not stat.S_ISREG(status.st_mode):
+                    raise OSError(errno.ENXIO, "not a regular file")
+                stamp = b"" if is_too_fresh(status) else stamp_of(name, status)
+                size = status.st_size
+                data = os.read(file, size if size <= _READ_AT_ONCE else HEAD_BYTES)
+                if may_hold_many_pages(data):
+                    return stamp, self._pages(name)
+                if len(data) < size:
+                    check_page_bytes(size)
+                    with open(file, "rb", closefd=False) as whole:
+                        whole.seek(0)
+                        data = whole.read(size)
+            finally:
+                os.close(file)
+        except ScanError as error:
+            return stamp, [(name, 1, NO_CONTENT, Failure(error.reason, error.detail))]
+        except OSError as error:
+            # A link to itself, a socket or a pipe is no scan, unless it is named like one.
+            if error.errno in (errno.ELOOP, errno.ENXIO) and not _looks_like_mail(name):
+                self.passed_over += 1
+                return b"", ()
+            return b"", [_unreadable(name, 1, error)]
+        digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
+        return stamp, ((name, 1, digest, data),)
+
+    def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
+        """One scan for each name and page, as the file is now. A long file is split only once."""
+        current, reached = None, 0
+        scans: Iterator[Scan] = iter(())
+        for name, page in wanted:
+            if name != current or page <= reached:
+                scans = iter(self.load(name)[1])
+            current, reached = name, page
+            gone = Failure("unreadable_file", "the page was gone before it could be read")
+            yield next((scan for scan in scans if scan[1] == page), (name, page, NO_CONTENT, gone))
+
+    def can_read(self, name: str) -> bool:
+        return not any(isinstance(scan[3], Failure) for scan in islice(self.load(name)[1], 1))
+
+    def is_clutter(self, name: str) -> bool:
+        if not has_clutter_name(name):
+            return False
+        path = f"{self.root}/{name}"
+        return not os.path.isfile(path) or is_clutter(path)  # noqa: PTH113
+
+    def _pages(self, name: str) -> Iterator[Scan]:
+        """Split in another process: a parser that crashes or hangs must not end the producer."""
+        done = tries = 0
+        while True:
+            try:
+                for scan in self._splitter.run((name, done)):
+                    done, tries = done + 1, 0
+                    yield scan
+                return
+            except Crashed as crash:
+                tries += crash.tries
+                if tries >= TRIES:
+                    detail = f"the process that split the file {crash}; no later page was reached"
+                    yield name, done + 1, NO_CONTENT, Failure("crashed", detail)
+                    return
+
+    def _split(self, task: tuple[str, int]) -> Iterator[Scan]:
+        name, done = task
+        try:
+            with (self.root / name).open("rb") as file:
+                for page in islice(split_pages(file), done, None):
+                    done = page.number
+                    failure = page.error and Failure(page.error.reason, page.error.detail)
+                    yield name, done, page_digest(page.digest), failure or page.data
+        except OSError as error:
+            yield _unreadable(name, done + 1, error)
+
+
+def _looks_like_mail(name: str) -> bool:
+    return name.endswith("/") or bool(Path(name).suffix)
+
+
+def _unreadable(name: str, page: int, error: OSError) -> Scan:
+    what = "the file cannot be read"
+    if name.endswith("/"):
+        what = "the folder cannot be listed, and any files in it were not read"
+    elif error.strerror:
+        what = f"{what}: {error.strerror}"
+    return name, page, NO_CONTENT, Failure("unreadable_file", what)

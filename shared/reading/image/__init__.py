@@ -1,0 +1,1 @@
+"""Tell ink from paper, and clear away what was not written: boxes, rules and tilt."""

@@ -1,0 +1,194 @@
+"""Decide whether a reading can be trusted, and say why not."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
+
+import numpy as np
+
+from postsort.shared.reading.arrays import Flags, Floats
+from postsort.shared.reading.field.attempts import Attempt
+from postsort.shared.reading.field.search import BEAM
+from postsort.shared.reading.locate.field_row import box_on_page
+from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
+from postsort.shared.reading.readings import Reading, Reason
+from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
+
+BLANK = Reading(reason="blank", detail="There is no writing on the page.")
+CROWDED = Reading(
+    reason="crowded",
+    detail="There is more on the page than a code. Use --region to say where the code is.",
+)
+
+_ODD_LENGTH = 0.15
+"""Added to the cost of a code of a length that is not allowed, when it is the rival."""
+_ODD_LENGTH_SHOWN = 0.5
+"""A code of such a length becomes the guess when it reads this much better than any other."""
+_UNLISTED = 0.8
+"""The same for a code that the directory lacks."""
+_UNLISTED_SHOWN = 0.3
+"""Such a code stays the guess when it costs this much less than any that is listed."""
+_PATTERNED_PAPER = 0.7
+"""Added to the cost of every code on patterned paper, where the ink is less sure."""
+_LEAST_NUMERAL = 0.3
+_TALLEST_STRAY = 0.8
+"""In text heights: ink as tall as this is never passed over."""
+_TURNED = str.maketrans("69", "96", "23457")
+_new_reading = partial(tuple.__new__, Reading)
+"""Reading._make, without a Python call for each digit."""
+
+_Step = tuple[float, int]
+"""The cost of a glyph on a path, and the glyph."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Model
+    rules: Rules
+    directory: Collection[str] | None
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return self.rules.lengths or DEFAULT_LENGTHS
+
+    def digits(self, costs: Floats, dotted: Flags | None = None) -> list[Reading]:
+        """Readings for single digits, from their costs (n, classes)."""
+        residuals = np.sqrt(costs)
+        rows, best = np.arange(len(costs)), residuals.argmin(axis=1)
+        residual = residuals[rows, best]
+        residuals[rows, best] = np.inf
+        second = residuals.argmin(axis=1)
+        margin = residuals[rows, second] - residual
+        names = np.array(list(self.model.classes), object)
+        columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
+        readings = list(map(_new_reading, zip(*columns, *[repeat(None)] * 3, strict=False)))
+        threshold = self._threshold(self.model.digit_threshold)
+        doubtful = (margin < threshold) | (residual > self.model.digit_limit)
+        if dotted is not None:
+            # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
+            doubtful |= dotted & (best != self.model.classes.find("5"))
+        for index in rows if self.directory is not None else rows[doubtful]:
+            reading = readings[index]
+            torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit
+            if torn:
+                readings[index] = _too_close(reading)
+            elif doubtful[index]:
+                readings[index] = _refuse(reading, "not_a_digit", "This looks like no digit.")
+            elif not self._listed(reading.guess or ""):
+                readings[index] = _unlisted(reading)
+        return readings
+
+    def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
+        """The reading of a field, from one look at it or several."""
+        costs, lengths = _pool_costs(attempts), self.lengths
+        plainest = next(iter(costs))
+        steered = self._steered(costs, costs[plainest])
+        allowed = [code for code in steered if len(code) in lengths]
+        guess = min(allowed, key=steered.__getitem__, default=plainest)
+        if len(plainest) in lengths:
+            far_behind = costs[guess] > costs[plainest] + _UNLISTED_SHOWN
+        else:
+            far_behind = math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN
+        guess = plainest if far_behind else guess
+        if not guess:
+            return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
+        rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
+        rival_cost = steered[rivals[0]] if rivals else costs[plainest] + BEAM
+        margin = math.sqrt(rival_cost) - math.sqrt(steered[guess])
+        offered = (code for code in rivals if len(code) in (*lengths, len(guess)))
+        runner_up = next(offered, rivals[0] if rivals else "") or None
+
+        attempt = min(attempts, key=lambda look: look.spellings.costs.get(guess, np.inf))
+        path = attempt.spellings.path(guess)
+        steps = zip(path.tolist(), attempt.costs_along(path).tolist(), strict=True)
+        digits: list[_Step] = []
+        strays: list[_Step] = []
+        for (glyph, output), cost in steps:
+            (strays if output == STRAY else digits).append((cost, glyph))
+        doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
+        reading = Reading(guess, runner_up, math.sqrt(costs[guess]), max(0.0, margin), doubt=doubt)
+
+        upright, numeral = attempt.mean_scores([glyph for _, glyph in digits])[UPRIGHT:]
+        if upright < min(0, numeral) and guess[::-1].translate(_TURNED) != guess:
+            return _refuse(reading, "upside_down", "This reads better upside down.")
+        if len(guess) > 2 and not guess.strip("1"):
+            return _refuse(reading, "not_a_digit", "This may be only a row of strokes.")
+        if numeral < _LEAST_NUMERAL:
+            return _refuse(reading, "not_a_digit", "This looks like letters.")
+        if guess != plainest and len(plainest) not in (0, *lengths):
+            return self._wrong_length(reading, len(plainest))
+        if max(digits + strays)[0] > self.model.code_limit**2:
+            return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
+        if len(guess) not in lengths:
+            return self._wrong_length(reading, len(guess))
+        if any(attempt.lattice.heights[glyph] > _TALLEST_STRAY for _, glyph in strays):
+            return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
+        if not self._listed(guess):
+            return _unlisted(reading)
+        if margin < self._threshold(self.model.code_threshold) or guess != plainest:
+            return _too_close(reading)
+        return reading
+
+    def _wrong_length(self, reading: Reading, length: int) -> Reading:
+        found = "one digit" if length == 1 else f"{length} digits"
+        detail = f"This has {found}; allowed are {self.rules.describe_lengths()}."
+        return _refuse(reading, "wrong_length", detail)
+
+    def _threshold(self, calibrated: float) -> float:
+        return calibrated if self.rules.min_margin is None else self.rules.min_margin
+
+    def _listed(self, code: str) -> bool:
+        if self.directory is None:
+            return True
+        return code in self.directory or (len(code) == 9 and code[:5] in self.directory)
+
+    def _steered(self, costs: dict[str, float], least: float) -> dict[str, float]:
+        """The costs, with those of odd lengths and unlisted codes raised."""
+        steered, lengths = {}, self.lengths
+        for code, cost in costs.items():
+            handicap = 0 if self.directory is None or self._listed(code) else _UNLISTED
+            if len(code) not in lengths:
+                # An odd length never makes light of a code that reads as well as any.
+                handicap = min(_ODD_LENGTH + handicap, 4 * (cost - least))
+            steered[code] = cost + handicap
+        return steered
+
+
+def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
+    """Each code's cost in the look that suits it best, cheapest first."""
+    paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
+    ranked = sorted((cost, code) for one in attempts for code, cost in one.spellings.costs.items())
+    pooled: dict[str, float] = {}
+    for cost, code in ranked:
+        pooled.setdefault(code, cost + paper)
+    return pooled
+
+
+def _doubt(
+    attempt: Attempt, digits: list[_Step], guess: str, rival: str | None, shape: tuple[int, ...]
+) -> Box:
+    """Where the first digit that the runner-up disputes is, or else the one that fits worst."""
+    place = digits.index(worst := max(digits))
+    if rival and len(rival) == len(guess) and worst[0] < 0.2:
+        place = next(place for place, digit in enumerate(guess) if rival[place] != digit)
+    box = attempt.lattice.boxes[digits[place][1]].tolist()
+    left, top, right, bottom = box_on_page(box, attempt.lattice.line.from_page)
+    height, width = shape
+    fractions = left / width, top / height, right / width, bottom / height
+    left, top, right, bottom = (round(min(1.0, max(0.0, share)), 4) for share in fractions)
+    return left, top, right, bottom
+
+
+def _refuse(reading: Reading, reason: Reason, detail: str) -> Reading:
+    return reading._replace(reason=reason, detail=detail)
+
+
+def _too_close(reading: Reading) -> Reading:
+    rival = f"{reading.runner_up} reads" if reading.runner_up else "Another code may read"
+    return _refuse(reading, "low_margin", f"{rival} nearly as well as {reading.guess}.")
+
+
+def _unlisted(reading: Reading) -> Reading:
+    return _refuse(reading, "not_in_directory", f"{reading.guess} is not in the directory.")

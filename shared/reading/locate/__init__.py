@@ -1,0 +1,1 @@
+"""Find where on a page a code may stand."""

@@ -1,0 +1,1 @@
+"""Features, classifiers, and the file that holds them."""

@@ -1,0 +1,1 @@
+"""Jobs, their batches, and the rows that a batch commits."""

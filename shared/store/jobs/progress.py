@@ -1,0 +1,111 @@
+"""How far each job has come."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from postsort.shared.names import shell_word
+from postsort.shared.store.clock import now
+from postsort.shared.store.jobs import ledger
+from postsort.shared.store.jobs.control import has_died
+from postsort.shared.store.jobs.records import Job, job_from_row, latest_job
+from postsort.shared.store.tables import batches, jobs, pieces
+
+STATUSES = ("accepted", "review", "reviewed", "rejected", "failed")
+DEMO_PATH = "(bundled sample)"
+
+State = Literal[
+    "finished",  # Fully listed, and every piece has its row.
+    "running",  # A producer is feeding it.
+    "queued",  # All that is left is in Redis, and needs only workers.
+    "unfinished",  # Some of it is in the source folder alone, and no producer is at work.
+    "cancelled",
+]
+
+
+@dataclass(frozen=True)
+class Progress:
+    job: Job
+    state: State
+    counts: Mapping[str, int]
+    """Rows, for each of STATUSES."""
+    unread: int
+    """Pieces in batches that are not done."""
+    listed: bool
+    """False while the folder may hold files that are in no batch."""
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts.values())
+
+
+def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[Progress]:
+    """Of one job or of all, oldest first."""
+
+    def chosen(column: sa.Column[int]) -> sa.ColumnElement[bool]:
+        return sa.true() if job_id is None else column == job_id
+
+    # Read in the order in which they are written, so that no job looks finished too early.
+    leased = (jobs.c.leased_until > now()).label("leased")
+    found = connection.execute(
+        sa.select(jobs, leased).where(chosen(jobs.c.id)).order_by(jobs.c.id)
+    ).all()
+    unread: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for job, state, count in connection.execute(
+        sa.select(batches.c.job_id, batches.c.state, sa.func.sum(batches.c.pieces))
+        .where(chosen(batches.c.job_id), batches.c.state.in_((*ledger.OPEN, ledger.CANCELLED)))
+        .group_by(batches.c.job_id, batches.c.state)
+    ):
+        unread[job][state] = count
+    counts: defaultdict[int, dict[str, int]] = defaultdict(lambda: dict.fromkeys(STATUSES, 0))
+    for job, status, count in connection.execute(
+        sa.select(pieces.c.job_id, pieces.c.status, sa.func.count())
+        .where(chosen(pieces.c.job_id), pieces.c.status.in_(STATUSES))
+        .group_by(pieces.c.status, pieces.c.job_id)
+    ):
+        counts[job][status] = count
+
+    progress = []
+    for row in found:
+        left = unread[row.id]
+        fed = bool(row.leased) and not has_died(row.producer)
+        state = _state(row.listed, row.cancelled, fed, left)
+        progress.append(
+            Progress(job_from_row(row), state, counts[row.id], left.total(), row.listed)
+        )
+    return progress
+
+
+def _state(listed: bool, cancelled: bool, fed: bool, unread: Counter[str]) -> State:
+    if listed and not unread:
+        return "finished"
+    if cancelled:
+        return "cancelled"
+    if fed:
+        return "running"
+    return "queued" if listed and ledger.UNSENT not in unread else "unfinished"
+
+
+def resume_command(connection: sa.Connection, job: Job) -> str:
+    """The command that does what is missing of a job, ready to paste."""
+    if job.path == DEMO_PATH:
+        return "postsort demo"
+    words = ["postsort", "submit", job.path]
+    known_by = jobs.c.name == job.name if job.name else jobs.c.path == job.path
+    # A name such as 7 could be taken for another job's number.
+    if (
+        job.watched
+        or (job.name or "").isdigit()
+        or latest_job(connection, known_by, jobs.c.id > job.id)
+    ):
+        words += ["--job", str(job.id)]
+    elif job.name:
+        words += ["--job", job.name]
+    recipe = job.recipe
+    if recipe.rules.lengths and (recipe.plan or recipe.directory):
+        # The environment may name the plan or directory again, and each is checked against these.
+        words += ["--digits", ",".join(map(str, recipe.rules.lengths))]
+    return " ".join(map(shell_word, words))

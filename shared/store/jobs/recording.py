@@ -1,0 +1,196 @@
+"""Commit a batch: its rows, its review items and its done mark, together and only once."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from postsort.shared.reading.rules import Box
+from postsort.shared.store.bulk import insert_rows
+from postsort.shared.store.clock import read_clock
+from postsort.shared.store.database import Conflict, Database
+from postsort.shared.store.jobs import ledger
+from postsort.shared.store.jobs.records import Job, kindred_jobs
+from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
+
+NO_CONTENT = 0
+"""The digest of a file that was empty, or of which nothing could be read."""
+
+COLUMNS = (
+    *("source", "page", "digest", "status", "reason", "pixel_digest"),
+    *("detail", "code", "bin", "guess", "runner_up", "residual", "margin"),
+)
+_Text = str | None
+_Reading = tuple[_Text, _Text, float | None, float | None]
+Row = tuple[str, int, int, str, _Text, int | None, _Text, _Text, _Text, *_Reading]
+"""The values of COLUMNS. A plain tuple, since there is one for every piece."""
+Identity = tuple[str, int, int]
+"""Source, page and digest."""
+
+_FEW_FAILURES = 500
+_NAMES_A_QUERY = 5000
+_CONFLICT_TRIES = 5
+# A plan that Postgres made while `pieces` was small outlives that by a minute, so none may scan it.
+_POSTGRES_SETTINGS = (
+    "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+)
+
+
+class Held(NamedTuple):
+    """What a keyer needs of a piece that goes to review or audit."""
+
+    kind: str
+    doubt: Box | None
+    png: bytes
+
+
+class Known(NamedTuple):
+    """A row that a source and page already have."""
+
+    id: int
+    digest: int
+    pixel_digest: int | None
+    failure: str | None
+
+
+def record_batch(
+    database: Database, job: Job, batch_id: int, rows: Sequence[Row], held: Mapping[Identity, Held]
+) -> bool:
+    """False, with nothing changed, when the batch is already done, cancelled or deleted."""
+    for tries in range(_CONFLICT_TRIES):
+        try:
+            with database.write() as connection:
+                if not database.file:
+                    connection.exec_driver_sql(_POSTGRES_SETTINGS)
+                if not ledger.mark_done(connection, batch_id):
+                    return False
+                # Nearly every batch is all new, so it is compared only when there is a sign.
+                kin = kindred_jobs(connection, job)
+                paged = any(map(itemgetter(5), rows))
+                compare = tries or paged or _may_replace_failures(connection, kin, rows)
+                new = _reconcile(connection, kin, rows) if compare else rows
+                times = dict.fromkeys(("created_at", "updated_at"), read_clock(connection))
+                insert_rows(connection, pieces, COLUMNS, new, {"job_id": job.id, **times})
+                kept = {row[:3] for row in new} if compare else held
+                _hold(connection, job, {key: held[key] for key in held if key in kept})
+            return True
+        except Conflict as error:
+            conflict = error
+    raise conflict
+
+
+def known_pieces(
+    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
+) -> dict[tuple[str, int], list[Known]]:
+    """The rows that these sources have in these jobs, by source and page."""
+    failure = sa.case((pieces.c.status == "failed", pieces.c.reason)).label("failure")
+    query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure)
+    query = query.where(pieces.c.job_id.in_(job_ids))
+    if connection.dialect.name == "sqlite":
+        query = query.where(pieces.c.source.in_(sa.bindparam("sources", expanding=True)))
+    else:
+        # One look-up a name. Its statistics never know of the newest job, so Postgres would
+        # rather read all of that job, for every batch.
+        name = sa.func.unnest(sa.bindparam("sources", type_=sa.ARRAY(sa.Text))).alias("name")
+        rows = query.where(pieces.c.source == name.column).offset(0).correlate(name).lateral()
+        query = sa.select(rows).select_from(name.join(rows, sa.true()))
+    known = defaultdict(list)
+    ordered = sorted(set(sources))
+    for start in range(0, len(ordered), _NAMES_A_QUERY):
+        found = connection.execute(query, {"sources": ordered[start : start + _NAMES_A_QUERY]})
+        for source, page, *rest in found.all():
+            known[source, page].append(Known(*rest))
+    return dict(known)
+
+
+def has_pieces(connection: sa.Connection, job_ids: Collection[int]) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(pieces.c.job_id.in_(job_ids)))))
+
+
+def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
+    return sa.select(pieces.c.source).where(
+        pieces.c.job_id.in_(job_ids), pieces.c.status == "failed"
+    )
+
+
+def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> dict[int, str]:
+    """The source of each failed row that may be out of date though its file is unchanged, by id.
+
+    A share may have held the file locked. Or a half-written file was committed after the whole
+    one, so that the page also has a good row, or lies past the file's real end.
+    """
+    good = pieces.alias("good")
+    also_read = sa.exists().where(
+        good.c.job_id.in_(job_ids),
+        good.c.source == pieces.c.source,
+        good.c.page == pieces.c.page,
+        good.c.status != "failed",
+    )
+    doubtful = (pieces.c.reason == "unreadable_file") | (pieces.c.page > 1) | also_read
+    query = failed_sources(job_ids).add_columns(pieces.c.id).where(doubtful)
+    return {piece_id: source for source, piece_id in connection.execute(query)}
+
+
+def broken_documents(connection: sa.Connection, job_ids: Collection[int]) -> set[str]:
+    """The sources that have a failed row after their first page."""
+    return set(connection.scalars(failed_sources(job_ids).where(pieces.c.page > 1)))
+
+
+def forget_failures(
+    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str], past: int = 0
+) -> None:
+    """Drop failed rows that no page will replace: a subfolder's, or those `past` a file's end."""
+    failed = (pieces.c.status == "failed") & pieces.c.source.in_(sources) & (pieces.c.page > past)
+    connection.execute(pieces.delete().where(pieces.c.job_id.in_(job_ids), failed))
+
+
+def _may_replace_failures(
+    connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
+) -> bool:
+    failed = connection.scalars(failed_sources(job_ids).limit(_FEW_FAILURES)).all()
+    if len(failed) in (0, _FEW_FAILURES):
+        return bool(failed)
+    return not set(failed).isdisjoint(row[0] for row in rows)
+
+
+def _reconcile(
+    connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
+) -> list[Row]:
+    """Delete the failed rows that `rows` replace, and return those of `rows` that are new."""
+    known = known_pieces(connection, job_ids, [row[0] for row in rows])
+    new, replaced = [], []
+    for row in {row[:3]: row for row in rows}.values():
+        source, page, digest, status, reason, pixel_digest = row[:6]
+        is_new = True
+        for old in known.get((source, page), ()):
+            same = old.digest == digest or bool(pixel_digest and old.pixel_digest == pixel_digest)
+            if old.failure is None or (same and status == "failed" and old.failure == reason):
+                is_new &= not same
+            elif status != "failed" or same or old.digest == NO_CONTENT:
+                replaced.append({"old": old.id})
+        if is_new:
+            new.append(row)
+    if replaced:
+        still_failed = (pieces.c.id == sa.bindparam("old")) & (pieces.c.status == "failed")
+        connection.execute(pieces.delete().where(still_failed), replaced)
+    return new
+
+
+def _hold(connection: sa.Connection, job: Job, held: Mapping[Identity, Held]) -> None:
+    if not held:
+        return
+    priority = connection.execute(
+        sa.select(jobs.c.priority).where(jobs.c.id == job.id)
+    ).scalar_one()
+    known = known_pieces(connection, [job.id], [source for source, _, _ in held])
+    items, images = [], []
+    for (source, page, digest), (kind, doubt, png) in held.items():
+        piece_id = next(old.id for old in known[source, page] if old.digest == digest)
+        items.append((piece_id, kind, doubt and json.dumps(doubt)))
+        images.append((piece_id, png))
+    of_job = {"job_id": job.id, "priority": priority}
+    insert_rows(connection, review_items, ("piece_id", "kind", "doubt"), items, of_job)
+    insert_rows(connection, piece_images, ("piece_id", "png"), images, {})

@@ -1,0 +1,63 @@
+"""The manifest: how many of a job's pieces are in each bin, and where the others are."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from postsort.shared.exports.tables import Table
+from postsort.shared.postal.plan import Plan
+from postsort.shared.store.jobs.progress import STATUSES
+from postsort.shared.store.jobs.records import Job
+from postsort.shared.store.tables import batches, pieces
+
+_ALWAYS_LISTED = {"waiting": "(waiting for review)", "rejected": "(rejected)", "failed": "(failed)"}
+_LISTED_IF_ANY = {"not_in_plan": "(not in the plan)", "unread": "(not read yet)"}
+_KIND_OF_STATUS = {"review": "waiting", "rejected": "rejected", "failed": "failed"}
+
+
+class Line(NamedTuple):
+    bin: str
+    kind: str
+    """`bin`, or why these pieces have none."""
+    pieces: int
+
+
+def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) -> list[Line]:
+    """Lines that add up to the pieces submitted. Give it a `snapshot`.
+
+    With `plan`, trusted codes are counted under its bins in place of their own.
+    """
+    key = pieces.c.code if plan else pieces.c.bin
+    groups = (
+        sa.select(pieces.c.status, key, sa.func.count())
+        .where(pieces.c.job_id == job.id, pieces.c.status.in_(STATUSES))
+        .group_by(pieces.c.status, key)
+    )
+    binned: Counter[str] = Counter()
+    others: Counter[str] = Counter()
+    for status, value, count in connection.execute(groups):
+        name = plan.bin_for(value) if plan and value else value
+        if name is None or status in _KIND_OF_STATUS:
+            others[_KIND_OF_STATUS.get(status, "not_in_plan")] += count
+        else:
+            binned[name] += count
+    unread = sa.select(sa.func.sum(batches.c.pieces)).where(
+        batches.c.job_id == job.id, batches.c.state != "done"
+    )
+    others["unread"] = connection.scalar(unread) or 0
+    return [
+        *(Line(name, "bin", binned[name]) for name in sorted(binned, key=_rack_order)),
+        *(Line(name, kind, others[kind]) for kind, name in _ALWAYS_LISTED.items()),
+        *(Line(name, kind, others[kind]) for kind, name in _LISTED_IF_ANY.items() if others[kind]),
+    ]
+
+
+def manifest_table(lines: list[Line]) -> Table:
+    return Table("bins", {"bin": "text", "kind": "text", "count": "number"}, [lines], lines.__len__)
+
+
+def _rack_order(name: str) -> tuple[str, str]:
+    """Bin 2 comes before bin 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

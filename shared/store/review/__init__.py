@@ -1,0 +1,1 @@
+"""The queue of pieces for people, and what they decide."""

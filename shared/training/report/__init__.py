@@ -1,5 +1,0 @@
-"""An evaluation as one web page that needs no other file and no network."""
-
-from postsort.shared.training.report.page import write_report
-
-__all__ = ["write_report"]

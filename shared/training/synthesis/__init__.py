@@ -1,0 +1,1 @@
+"""Compose practice material from single characters."""

@@ -1,0 +1,32 @@
+"""The one way of recovery: bring Redis and the ledger back into step. Anyone may, at any time."""
+
+from postsort.shared.store.database import Database
+from postsort.shared.store.jobs import ledger
+from postsort.shared.transport.broker import Broker
+
+_MOST_CALLS_AT_ONCE = 500
+
+
+def sweep(database: Database, broker: Broker) -> None:
+    # Only a batch that was waiting before Redis was listed can be lost, and only bytes that were
+    # listed before the ledger was read can be left over.
+    with database.read() as connection:
+        waiting = ledger.batches_in(connection, [ledger.WAITING])
+    stored = broker.stored()
+    with database.read() as connection:
+        undone = ledger.batches_in(connection, ledger.OPEN)
+    broker.drop(stored - {batch.key for batch in undone})
+
+    lost = [batch.id for batch in waiting if batch.key not in stored]
+    unmarked = [
+        batch.id for batch in undone if batch.state == ledger.UNSENT and batch.key in stored
+    ]
+    if lost or unmarked:
+        with database.write() as connection:
+            ledger.mark_lost(connection, lost)
+            ledger.mark_sent(connection, unmarked)
+
+    with database.read() as connection:
+        wanted = len(ledger.batches_in(connection, [ledger.WAITING]))
+    for _ in range(min(wanted - broker.calls_waiting(), _MOST_CALLS_AT_ONCE)):
+        broker.call_worker()

@@ -1,0 +1,145 @@
+"""Who gets in to the review server, and what it refuses."""
+
+import signal
+
+import psutil
+import pytest
+
+from postsort.web.app import create_app
+from tests.support.commands import Postsort
+from tests.web.client import Keyer, Visitor, serve
+from tests.web.floor import Floor
+
+
+def test_every_route_but_the_sign_in_form_is_behind_the_login(server, sqlite_floor):
+    [piece] = sqlite_floor.waiting(sqlite_floor.job())
+    routes = create_app(sqlite_floor.database, "http://127.0.0.1:1", 1).url_map
+    stranger, nameless = Visitor(server.link), Visitor(server.link)
+    nameless.request("GET", f"/login?{nameless.link.query}")
+    assert stranger.request("GET", "/login").status == 200
+    assert stranger.request("GET", "/login?token=wr%C3%B6ng").status == 401
+    assert stranger.submit_form("/login", name="desk one").status == 401
+    rules = [rule for rule in routes.iter_rules() if rule.rule != "/login"]
+    assert len(rules) > 10
+    for rule in rules:
+        _, path = rule.build({"piece_id": piece, "filename": "desk.js"}, append_unknown=False)
+        for visitor in (stranger, nameless):
+            for method in rule.methods:
+                response = visitor.request(method, path)
+                assert (response.status, response.getheader("Location")) in [
+                    (401, None),
+                    (303, "/login"),
+                ], path
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"X-CSRF-Token": ""},
+        {"X-CSRF-Token": "guessed"},
+        {"Origin": "http://elsewhere.example"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_a_request_from_another_site_is_refused(server, sqlite_floor, headers):
+    [piece] = sqlite_floor.waiting(sqlite_floor.job())
+    body = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
+    assert Keyer(server.link).post("/api/answer", body, headers).status == 403
+    assert sqlite_floor.row(piece)[0] == "review"
+
+
+def test_the_token_survives_a_restart_and_replacing_it_signs_everyone_out(local, floor):
+    first = serve(local)
+    keyer = Keyer(first.link)
+    assert local.run("review", "link").stdout.strip() == first.link
+    first.kill()
+    keyer.close()
+    assert serve(local, port=keyer.link.port).link == first.link
+    assert keyer.request("GET", "/").status == 200
+
+    new_link = local.run("review", "link", "--new-token").stdout.strip()
+    assert keyer.request("GET", "/api/queue").status == 401
+    assert keyer.request("GET", f"/login?{keyer.link.query}").status == 401
+    assert Keyer(new_link).get("/api/queue") == {"jobs": []}
+
+
+def test_a_pasted_link_signs_in_and_signing_out_ends_it(server):
+    visitor = Visitor(server.link)
+    visitor.request("GET", "/login")
+    assert visitor.submit_form("/login", token=f" {server.link} ", name=" \t").status == 400
+    assert visitor.submit_form("/login", name="desk one").status == 303
+    page = visitor.request("GET", "/")
+    assert (page.status, page.getheader("Cache-Control")) == (200, "no-store")
+    visitor.submit_form("/logout")
+    assert visitor.request("GET", "/").status == 303
+
+
+def listening(server):
+    [socket] = [s for s in psutil.Process(server.pid).net_connections() if s.status == "LISTEN"]
+    return socket.laddr
+
+
+def test_it_listens_on_loopback_and_names_a_port_that_is_taken(postsort, server):
+    host, port = listening(server)
+    assert host == "127.0.0.1"
+    refused = postsort.run("review", "serve", "--port", port, status=1)
+    assert f"Cannot listen on 127.0.0.1 port {port}" in refused.stderr
+
+
+def test_behind_an_https_proxy_the_link_and_the_cookie_are_the_proxys(postsort, sqlite_floor):
+    public = "https://mail.example.org"
+    server = serve(postsort, env={"POSTSORT_REVIEW_URL": f"{public}/"})
+    assert server.link.startswith(f"{public}/login?token=")
+    keyer = Keyer(server.link.replace(public, f"http://127.0.0.1:{listening(server).port}"))
+    response = keyer.post("/api/claim", {"desk": "d", "want": 1}, {"Origin": public})
+    assert response.status == 200
+    assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(
+        response.getheader("Set-Cookie").split("; ")
+    )
+    postsort.run("review", "link", "--url", f"{public}/desk", status=2)
+
+
+def test_a_malformed_request_gets_a_message_and_changes_nothing(local, floor):
+    [piece] = floor.waiting(floor.job())
+    server = serve(local)
+    keyer = Keyer(server.link)
+    good = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
+    faults = [
+        *({"code": code} for code in ("", "12a45", "１２３４５", "1" * 17, 12345, "\0")),
+        *({"piece": number} for number in (piece + 1, 0, -1, 2**40, 2**70, 1.5, True, None)),
+        *({"request": key} for key in ("", "\0", "r" * 65, 7)),
+        {"turned": 45},
+    ]
+    for body in [[], {}, *(good | fault for fault in faults)]:
+        assert keyer.post("/api/answer", body).status == 400, body
+    for fault in ({"want": 11}, {"job": 2**40}, {"holding": 1}, {"skipped": ["x"]}):
+        assert keyer.post("/api/claim", {"desk": "d", "want": 1} | fault).status == 400, fault
+    assert keyer.request("GET", f"/api/pieces/{2**70}/check?code=1").status == 400
+    assert floor.row(piece)[0] == "review"
+    assert "Traceback" not in server.stderr
+
+
+def test_while_the_database_is_away_nothing_is_called_saved(
+    postgres_server, postgres_url, tmp_path
+):
+    with Floor(postgres_url) as floor, Postsort(tmp_path, postgres_url) as postsort:
+        [piece] = floor.waiting(floor.job())
+        keyer = Keyer(serve(postsort).link)
+        postgres_server.stop()
+        body = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
+        assert keyer.post("/api/answer", body).status == 503
+        postgres_server.start()
+        assert keyer.post("/api/answer", body).status == 200
+        assert floor.row(piece)[0] == "reviewed"
+
+
+def test_a_page_left_open_cannot_answer_in_the_next_keyers_name(server):
+    keyer = Keyer(server.link)
+    keyer.submit_form("/login", name="desk two")
+    assert keyer.post("/api/claim", {"desk": "d", "want": 1}).status == 403
+
+
+def test_the_server_stops_on_a_signal(server):
+    Keyer(server.link).get("/api/figures")
+    server.signal(signal.SIGTERM)
+    assert "Traceback" not in server.wait(status=130).stderr

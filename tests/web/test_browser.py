@@ -1,0 +1,318 @@
+"""The review desk in headless Chromium."""
+
+import json
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from postsort.shared.sample import compose_code
+from tests.support.waiting import wait_until
+from tests.web.browser import KeyingPage
+from tests.web.client import Keyer, serve
+from tests.web.floor import as_png
+
+WAITING = ("review", None, None, None)
+MARKUP = '<img src=x onerror="document.title=1">'
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def desk(browser):
+    with browser.new_context() as context:
+        desk = KeyingPage(context.new_page())
+        yield desk
+        assert desk.errors == []
+
+
+@pytest.fixture
+def floor(sqlite_floor):
+    return sqlite_floor
+
+
+def keyed(code, bin_name=None):
+    return ("reviewed", code, bin_name or code[:3], "desk one")
+
+
+def hold_back(desk, path):
+    """Keep the page's requests to `path` from the server until the returned function is called."""
+    routes, released = [], []
+
+    def release():
+        released.append(True)
+        for route in routes:
+            route.continue_()
+
+    desk.page.route(f"**{path}", lambda r: r.continue_() if released else routes.append(r))
+    return release
+
+
+def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, floor, lists):
+    job = floor.job(**lists)
+    confirmed, retyped, second, skipped, unreadable, unlisted = floor.waiting(job, 6)
+    blanks = floor.blank(job, 5)
+    desk.sign_in(server.link).sees(confirmed)
+    desk.reads("#piece", "Close call")
+    desk.reads("#answer", "Schenectady, NY")
+    desk.reads("#right", "12845")
+    desk.reads("#guess mark", "3")
+    expect(desk.page.locator("#doubt")).to_be_visible()
+    desk.types("\n")
+    desk.sees(retyped)
+    desk.types("\n")
+    desk.sees(second)
+    desk.types("u")
+    desk.sees(retyped)
+    desk.types("rr12845-0001\n")
+    desk.sees(second)
+    desk.types("a")
+    desk.sees(skipped)
+    desk.types("s")
+    desk.sees(unreadable)
+    desk.types("x")
+    desk.sees(unlisted)
+    desk.types("55555\n")
+    desk.reads("#notice", "press I to insist")
+    desk.reads("#answer", "55555 is not in the directory")
+    desk.types("\n")
+    assert floor.row(unlisted) == WAITING
+    desk.types("i")
+    desk.sees(blanks[0])
+    desk.types("b")
+    desk.reads("dialog[open]", "Reject 5 blank pages")
+    desk.types("\n")
+    desk.reads("#empty:visible", "You skipped 1 piece")
+    desk.types("\n")
+    desk.sees(skipped)
+    desk.types("12345\n")
+    desk.is_clear()
+
+    assert floor.row(confirmed) == floor.row(skipped) == keyed("12345", "Schenectady")
+    assert floor.row(retyped) == keyed("128450001", "Glens Falls")
+    assert floor.row(second) == keyed("12845", "Glens Falls")
+    assert floor.row(unlisted) == keyed("55555", "Spare")
+    assert {floor.row(n)[0] for n in [unreadable, *blanks]} == {"rejected"}
+    assert floor.sql(
+        "SELECT turned, undone_at IS NULL FROM decisions WHERE piece_id = :n ORDER BY id", n=retyped
+    ) == [(0, False), (180, True)]
+    desk.reads("#keyed", "6")
+    origin = server.link.partition("/login")[0]
+    assert all(url.startswith((origin, "data:")) for url in desk.requests)
+
+
+def test_enter_held_or_pressed_before_a_piece_shows_does_not_confirm_it(desk, server, floor):
+    held, doubled, unseen = floor.waiting(floor.job(), 3)
+    desk.sign_in(server.link).sees(held)
+    for _ in range(3):
+        desk.page.keyboard.down("Enter")
+    desk.page.keyboard.up("Enter")
+    desk.sees(doubled)
+    # Three presses that wait their turn, as they do on a busy machine.
+    desk.page.evaluate(
+        "[1, 2, 3].map(() => new KeyboardEvent('keydown', {key: 'Enter', bubbles: true}))"
+        ".forEach((press) => document.activeElement.dispatchEvent(press))"
+    )
+    desk.sees(unseen)
+    desk.reads("#notice", "before this piece showed")
+    desk.is_saved()
+    assert [floor.row(n) for n in (held, doubled, unseen)] == [keyed("12345")] * 2 + [WAITING]
+
+
+def test_each_answer_of_a_fast_keyer_lands_on_its_own_piece(desk, server, floor):
+    ids = floor.waiting(floor.job(), 30)
+    typed = {piece: str(70000 + piece) for piece in ids[::3]}
+    desk.sign_in(server.link)
+    for piece in ids:
+        desk.sees(piece)
+        desk.types(typed.get(piece, "") + "\n")
+    desk.is_clear()
+    assert [floor.row(n) for n in ids] == [keyed(typed.get(n, "12345")) for n in ids]
+
+
+def test_a_code_typed_again_while_the_server_is_slow_does_not_reach_the_next_piece(
+    desk, server, floor
+):
+    job = floor.job()
+    *answered, unseen = floor.waiting(job, 4)
+    desk.sign_in(server.link).sees(answered[0])
+    release = hold_back(desk, "/api/claim")
+    for piece in answered:
+        desk.sees(piece)
+        desk.types("\n")
+    desk.page.wait_for_timeout(400)
+    desk.types("12345\n")
+    release()
+    desk.sees(unseen)
+    desk.reads("#notice", "You typed 12345 before a new piece showed")
+    desk.is_saved()
+    assert floor.row(unseen) == WAITING
+
+
+def test_a_doubted_answer_that_comes_back_late_waits_behind_the_piece_on_screen(
+    desk, server, floor, lists
+):
+    doubted, current = floor.waiting(floor.job(**lists), 2)
+    desk.sign_in(server.link).sees(doubted)
+    hold_back(desk, "/check?*")
+    release = hold_back(desk, "/api/answer")
+    desk.types("55555\n")
+    desk.sees(current)
+    desk.types("128")
+    release()
+    desk.is_saved()
+    desk.types("45\n")
+    desk.sees(doubted)
+    desk.reads("#detail", "Not saved yet. 55555 is not in the directory.")
+    desk.is_saved()
+    assert [floor.row(doubted), floor.row(current)] == [WAITING, keyed("12845", "Glens Falls")]
+
+
+def test_an_audit_is_blind_until_it_disagrees_and_then_needs_a_choice(desk, server, floor):
+    agreed, missorted, mistyped = floor.accepted(floor.job(), 3, "97531", audit=True)
+    replies = []
+    desk.page.on("response", lambda reply: "/api/" in reply.url and replies.append(reply))
+    desk.sign_in(server.link).sees(agreed)
+    assert "97531" not in desk.page.inner_text("body") + json.dumps([r.json() for r in replies])
+    desk.types("\n")
+    desk.reads("#notice", "Type the code")
+    desk.types("97531\n")
+    desk.sees(missorted)
+    desk.types("97581\n")
+    desk.reads("#right", "97531")
+    desk.reads("#left", "97581")
+    desk.sees(missorted)
+    desk.types("\n")
+    desk.reads("#notice", "Press K or M")
+    assert floor.row(missorted)[0] == "accepted"
+    desk.types("k")
+    desk.sees(mistyped)
+    desk.types("11111\n")
+    desk.reads("#left", "11111")
+    desk.sees(mistyped)
+    desk.types("m")
+    desk.is_clear()
+    assert floor.row(missorted) == keyed("97581")
+    assert floor.row(agreed) == floor.row(mistyped) == ("accepted", "97531", "975", None)
+
+
+def test_an_unsaved_answer_says_so_and_outlives_the_page_and_the_server(
+    desk, postsort, server, floor
+):
+    [piece] = floor.waiting(floor.job())
+    desk.sign_in(server.link).sees(piece)
+    address = desk.page.url
+    server.kill()
+    desk.types("\n")
+    desk.reads("#unsaved", "1 answer unsaved")
+    desk.reads("#recent", "Unsaved")
+    later = KeyingPage(desk.page.context.new_page())
+    desk.page.close()
+    serve(postsort, port=address.rstrip("/").rpartition(":")[2])
+    later.page.goto(address)
+    later.reads("#recent", "Saved")
+    assert floor.row(piece) == keyed("12345")
+
+
+def test_a_keyer_who_was_away_is_told_that_their_answer_came_too_late(desk, server, floor):
+    [piece] = floor.waiting(floor.job())
+    desk.sign_in(server.link).sees(piece)
+    floor.expire_claims()
+    Keyer(server.link, "desk two").answer(piece, "54321")
+    desk.types("\n")
+    desk.reads("#recent", "desk two has already answered it")
+    desk.reads("#recent", "Not saved")
+    assert floor.row(piece) == ("reviewed", "54321", "543", "desk two")
+
+
+def test_a_keyer_keeps_to_one_job_and_leaving_frees_their_pieces(desk, server, floor):
+    [urgent] = floor.waiting(floor.job("express", urgent=True))
+    [ordinary] = floor.waiting(floor.job("bulk"))
+    desk.sign_in(server.link).sees(urgent)
+    desk.reads("#job", "bulk")
+    desk.types("j")
+    desk.page.keyboard.press("End")
+    desk.types("\n")
+    desk.sees(ordinary)
+    held = "SELECT piece_id FROM review_items WHERE claimed_by IS NOT NULL"
+    wait_until(lambda: floor.sql(held) == [(ordinary,)], "the other job's piece to be let go")
+    desk.page.goto("about:blank")
+    wait_until(lambda: floor.sql(held) == [], "the last piece to be let go")
+
+
+def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, floor):
+    job = floor.job(MARKUP)
+    [piece] = floor.waiting(job, source=f"{MARKUP}.png", detail=MARKUP)
+    floor.accepted(job, 3, bin=MARKUP)
+    desk.sign_in(server.link, MARKUP).sees(piece)
+    for place in ("#source", "#detail", "#keyer", "#job"):
+        desk.reads(place, MARKUP)
+    desk.page.get_by_role("link", name="Dashboard").click()
+    desk.reads("#accepted", "75%")
+    desk.reads("#backlog", f"#{piece}")
+    desk.reads("#reasons", "Close call")
+    desk.reads(".margins", "threshold 0.5")
+    floor.accepted(job, 4, "7")
+    desk.reads("#accepted", "87.5%")
+    desk.reads(".margins:has-text('4 single digits')", "threshold 0.2")
+    desk.reads(".jobs", MARKUP)
+    desk.reads("#bins", MARKUP)
+    assert desk.page.locator("img").count() == 0
+
+
+def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
+    page, code = (
+        np.full((1600, 1130), 255, np.uint8),
+        compose_code("12345", np.random.default_rng(0)),
+    )
+    page[1200 : 1200 + code.shape[0], 700 : 700 + code.shape[1]] = code
+    [piece] = floor.waiting(floor.job(), png=as_png(page))
+    desk.sign_in(server.link).sees(piece)
+    sheet, frame = (desk.page.locator(part).bounding_box() for part in ("#sheet", "#scan"))
+    scale = sheet["height"] / 1600
+    assert scale > 1.5
+    rows, columns = np.nonzero(page < 128)
+    for ink, start, size in ((columns, "x", "width"), (rows, "y", "height")):
+        on_screen = sheet[start] + scale * ink
+        assert frame[start] < on_screen.min() < on_screen.max() < frame[start] + frame[size]
+    desk.types("z")
+    assert desk.page.locator("#sheet").bounding_box() == desk.page.locator("#scan").bounding_box()
+
+
+def test_blank_pages_that_were_on_their_way_when_all_were_rejected_are_not_shown(
+    desk, server, floor
+):
+    job = floor.job()
+    [piece], blanks = floor.waiting(job), floor.blank(job, 4)
+    desk.sign_in(server.link).sees(piece)
+    release = hold_back(desk, "/api/claim")
+    with desk.page.expect_request("**/api/claim"):
+        desk.types("\n")
+    desk.types("b")
+    desk.reads("dialog[open]", "Reject 4 blank pages")
+    desk.types("\n")
+    desk.reads("#recent", "Blank pages")
+    release()
+    desk.is_clear()
+    assert {floor.row(n)[0] for n in blanks} == {"rejected"}
+
+
+def test_an_enter_meant_for_the_blanks_dialog_never_confirms_the_piece_behind_it(
+    desk, server, floor
+):
+    job = floor.job()
+    [piece], [blank] = floor.waiting(job), floor.blank(job)
+    desk.sign_in(server.link).sees(piece)
+    release = hold_back(desk, "/api/blanks?*")
+    desk.types("b\n")
+    release()
+    desk.reads("dialog[open]", "Reject 1 blank page")
+    desk.types("\n")
+    desk.reads("#recent", "1 rejected")
+    assert (floor.row(piece), floor.row(blank)[0]) == (WAITING, "rejected")
+    desk.types("u")
+    wait_until(lambda: floor.row(blank) == WAITING, "the blank page to come back")

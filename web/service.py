@@ -1,0 +1,44 @@
+"""What every request to one review server shares."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from flask import current_app
+
+from postsort.shared.store.database import Database
+from postsort.shared.store.review.code_checks import CodeChecks
+from postsort.web.figures import count_job, count_overview, count_queue
+from postsort.web.remembered import Remembered
+
+_TURN_SECONDS = 1.0
+
+
+class Service:
+    def __init__(self, database: Database, address: str, claim_seconds: float) -> None:
+        self.database = database
+        self.address = address
+        """Where keyers reach the server."""
+        self.claim_seconds = claim_seconds
+        self.checks = CodeChecks()
+        self.queue = Remembered(database, count_queue)
+        self.overview = Remembered(database, count_overview)
+        self.job_figures = Remembered(database, count_job)
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction. SQLite's waiting writers poll with growing sleeps, so ours queue here."""
+        queued = bool(self.database.file) and self._turn.acquire(timeout=_TURN_SECONDS)
+        try:
+            with self.database.write() as connection:
+                yield connection
+        finally:
+            if queued:
+                self._turn.release()
+
+
+def service() -> Service:
+    running: Service = current_app.extensions["postsort"]
+    return running
