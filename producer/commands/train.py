@@ -14,7 +14,6 @@ from postsort.shared.reading.rules import Rules
 
 if TYPE_CHECKING:
     from postsort.shared.training.datasets.samples import Samples
-    from postsort.shared.training.fit.saved_model import Trained
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
@@ -174,7 +173,7 @@ def _fit(
     choices: tuple[str, str, int | None, float | None],
     holdout: float | None,
     rules: Rules,
-) -> "Trained":
+) -> "SavedModel":
     from postsort.shared.reading.reader import Reader
     from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
     from postsort.shared.training.evaluate.summaries import as_text
@@ -206,7 +205,7 @@ def _adapt(
     target_error: float | None,
     rules: Rules,
     force: bool,
-) -> "Trained":
+) -> "SavedModel":
     from postsort.shared.training.fit.holdout import COMPARED_SHARE, adapt_and_compare
 
     say(f"Adapting {base} to {len(samples):,} samples of {samples.source}.")

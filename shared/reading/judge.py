@@ -81,7 +81,7 @@ class Judge:
         return readings
 
     def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
-        """The reading of a field, from one look at it or several."""
+        """The reading of a field, from one attempt at it or several."""
         costs, lengths = _pool_costs(attempts), self.lengths
         plainest = next(iter(costs))
         steered = self._steered(costs, costs[plainest])
@@ -100,8 +100,8 @@ class Judge:
         offered = (code for code in rivals if len(code) in (*lengths, len(guess)))
         runner_up = next(offered, rivals[0] if rivals else "") or None
 
-        attempt = min(attempts, key=lambda look: look.spellings.costs.get(guess, np.inf))
-        path = attempt.spellings.path(guess)
+        attempt = min(attempts, key=lambda one: one.search.costs.get(guess, np.inf))
+        path = attempt.search.path(guess)
         steps = zip(path.tolist(), attempt.costs_along(path).tolist(), strict=True)
         digits: list[_Step] = []
         strays: list[_Step] = []
@@ -157,9 +157,9 @@ class Judge:
 
 
 def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
-    """Each code's cost in the look that suits it best, cheapest first."""
+    """Each code's cost in the attempt that suits it best, cheapest first."""
     paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
-    ranked = sorted((cost, code) for one in attempts for code, cost in one.spellings.costs.items())
+    ranked = sorted((cost, code) for one in attempts for code, cost in one.search.costs.items())
     pooled: dict[str, float] = {}
     for cost, code in ranked:
         pooled.setdefault(code, cost + paper)

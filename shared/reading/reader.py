@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
-from postsort.shared.reading.field.attempts import Attempt, spell_lines
+from postsort.shared.reading.field.attempts import Attempt, read_lines
 from postsort.shared.reading.field.lines import TEXT_HEIGHT, draw_line
 from postsort.shared.reading.frame import frame_page
 from postsort.shared.reading.image.crops import (
@@ -22,11 +22,11 @@ from postsort.shared.reading.image.crops import (
 )
 from postsort.shared.reading.judge import BLANK, CROWDED, Judge
 from postsort.shared.reading.locate.field_row import (
-    FIRST_LOOK,
-    FURTHER_LOOKS,
-    Look,
-    Survey,
-    Writing,
+    FIRST_SETTINGS,
+    RETRY_SETTINGS,
+    InkSettings,
+    RowFinder,
+    TextRow,
 )
 from postsort.shared.reading.model.features import describe_crops
 from postsort.shared.reading.model.model import Model, load_model
@@ -34,7 +34,7 @@ from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
 
 _CLEAR_MARGIN = 0.27
-"""Further looks seldom change a reading with this much margin."""
+"""Further attempts seldom change a reading with this much margin."""
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 1024
 _BULK_AT_ONCE = 400
@@ -118,24 +118,24 @@ class Reader:
         readings = [BLANK] * len(pages)
         attempts: dict[int, list[Attempt]] = {}
         first = {}
-        surveys = list(map(Survey, pages))
-        for index, survey in enumerate(surveys):
-            if writing := survey.writing(FIRST_LOOK):
+        finders = list(map(RowFinder, pages))
+        for index, finder in enumerate(finders):
+            if text_row := finder.find(FIRST_SETTINGS):
                 readings[index] = CROWDED
-                if writing.is_one_line:
-                    first[index] = writing
-        for index, attempt in self._spell(first, FIRST_LOOK).items():
+                if text_row.is_one_line:
+                    first[index] = text_row
+        for index, attempt in self._read_rows(first, FIRST_SETTINGS).items():
             if self._is_character(pages[index], first[index], attempt):
                 readings[index] = self._read_character(first[index], attempt)
             else:
                 attempts[index] = [attempt]
                 readings[index] = self._judge.code([attempt], pages[index].shape)
 
-        for look in FURTHER_LOOKS:
+        for settings in RETRY_SETTINGS:
             unsure = (index for index in attempts if not _is_clear(readings[index]))
-            found = {index: surveys[index].writing(look) for index in unsure}
+            found = {index: finders[index].find(settings) for index in unsure}
             lines = {index: line for index, line in found.items() if line and line.is_one_line}
-            for index, attempt in self._spell(lines, look).items():
+            for index, attempt in self._read_rows(lines, settings).items():
                 attempts[index].append(attempt)
                 readings[index] = self._judge.code(attempts[index], pages[index].shape)
         # Only the digit classifier may accept a single digit.
@@ -144,31 +144,33 @@ class Reader:
                 readings[index] = self._read_character(first[index], attempts[index][0])
         return readings
 
-    def _spell(self, writings: dict[int, Writing], look: Look) -> dict[int, Attempt]:
-        lines = [draw_line(writing, look) for writing in writings.values()]
+    def _read_rows(
+        self, text_rows: dict[int, TextRow], settings: InkSettings
+    ) -> dict[int, Attempt]:
+        lines = [draw_line(text_row, settings) for text_row in text_rows.values()]
         return dict(
-            zip(writings, spell_lines(self.model.glyph_scores, lines, self._breadth), strict=True)
+            zip(text_rows, read_lines(self.model.glyph_scores, lines, self._breadth), strict=True)
         )
 
-    def _is_character(self, page: Grey, writing: Writing, attempt: Attempt) -> bool:
+    def _is_character(self, page: Grey, text_row: TextRow, attempt: Attempt) -> bool:
         """Whether to read the page as one digit rather than as a code."""
         if not self._reads_digits:
             return False
-        left, top, right, bottom = writing.box
-        ink_height = (bottom - top) / np.hypot(*writing.from_page[0, :2])
+        left, top, right, bottom = text_row.box
+        ink_height = (bottom - top) / np.hypot(*text_row.from_page[0, :2])
         is_crop = is_crop_shaped(page.shape) and ink_height > LEAST_INK_HEIGHT * len(page)
         if self.rules.lengths is None and not is_crop:
             return False
-        length = attempt.spellings.best_length
+        length = attempt.search.best_length
         narrow = right - left < 1.3 * (bottom - top)
         return length <= 1 or (narrow and length not in self._judge.lengths)
 
-    def _read_character(self, writing: Writing, attempt: Attempt) -> Reading:
+    def _read_character(self, text_row: TextRow, attempt: Attempt) -> Reading:
         line = attempt.lattice.line
         reading = self._read_digits(describe_crops(line.ink[None]), outline(line.ink[None])[1])[0]
         # Blotches, folds and streaks now and then look like one digit, though never like a code.
         if reading.accepted and (
-            line.roughness == 1 or (reading.guess == "1" and writing.is_streak)
+            line.roughness == 1 or (reading.guess == "1" and text_row.is_streak)
         ):
             return reading._replace(reason="not_a_digit", detail="This may be a flaw of the paper.")
         return reading

@@ -9,7 +9,7 @@ from postsort.shared.sample import sample_digits
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.fit.calibration import calibrate
 from postsort.shared.training.fit.least_squares import blank_quadratic, class_targets, fit_quadratic
-from postsort.shared.training.fit.saved_model import Trained
+from postsort.shared.training.fit.saved_model import SavedModel
 from postsort.shared.training.fit.train import train
 
 IMAGES, LABELS = sample_digits()
@@ -77,7 +77,7 @@ def test_a_handful_of_samples_trains_a_model_that_says_it_is_unproven(tmp_path):
     trained = train(first(27))
     assert ["Too few samples" in note for note in trained.notes] == [True, True]
     trained.save(tmp_path / "few.model")
-    assert Trained.load(tmp_path / "few.model").model.hash == trained.model.hash
+    assert SavedModel.load(tmp_path / "few.model").model.hash == trained.model.hash
 
 
 def readings_with_errors_at(wrong, count):

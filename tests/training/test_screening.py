@@ -7,11 +7,11 @@ from postsort.shared.reading.reader import Reader
 from postsort.shared.sample import sample_digits
 from postsort.shared.training.fit.codes import practice_fields
 from postsort.shared.training.fit.digits import digit_examples
-from postsort.shared.training.fit.saved_model import Trained
+from postsort.shared.training.fit.saved_model import SavedModel
 from postsort.shared.training.fit.screens import screen_digits, screen_glyphs
 from tests.reading import pages
 
-BUNDLED = Trained.load("combined")
+BUNDLED = SavedModel.load("combined")
 UNSEEN = describe_crops(sample_digits()[0])
 
 

@@ -1,4 +1,4 @@
-"""Spell out fields: score whole blobs first, and cut only those that leave doubt."""
+"""Read lines: score whole blobs first, and cut only those that leave doubt."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Flags, Floats, Indices, Ints
 from postsort.shared.reading.field.lattice import Lattice, glyph_widths
 from postsort.shared.reading.field.lines import Line
-from postsort.shared.reading.field.search import UNSCORED, Path, Spellings
+from postsort.shared.reading.field.search import UNSCORED, CodeSearch, Path
 from postsort.shared.reading.kernels import kernel
 from postsort.shared.reading.model.classifiers import target_costs
 from postsort.shared.reading.model.model import FIELD_OUTPUTS, STRAY
@@ -23,7 +23,7 @@ _GLYPHS_AT_ONCE = 1000
 
 
 class Attempt:
-    """What one look at a field makes of it."""
+    """What is made of a field with one choice of ink settings."""
 
     def __init__(self, line: Line, breadth: int) -> None:
         self.lattice = Lattice(line)
@@ -34,7 +34,7 @@ class Attempt:
         self._clean = self.lattice.seams.clean
         self._likely = np.array([self._clean, self._clean])
         """The seams at which a digit is likely to start, and to end."""
-        self.spellings = Spellings(self.lattice.spans, len(self._clean), breadth)
+        self.search = CodeSearch(self.lattice.spans, len(self._clean), breadth)
 
     @property
     def scored(self) -> Flags:
@@ -58,14 +58,14 @@ class Attempt:
 
     def learn(self, glyphs: Indices, costs: Floats, scores: Floats) -> None:
         self.costs[glyphs], self.scores[glyphs] = costs, scores
-        self.spellings.search(self.costs)
+        self.search.run(self.costs)
 
 
-def spell_lines(scorer: Scorer, lines: Sequence[Line], breadth: int) -> list[Attempt]:
+def read_lines(scorer: Scorer, lines: Sequence[Line], breadth: int) -> list[Attempt]:
     attempts = [Attempt(line, breadth) for line in lines]
     unsettled = score_glyphs(scorer, {attempt: attempt.whole_blobs() for attempt in attempts})
     for doubt in _DOUBTS:
-        cuts = {one: one.cuts_within(one.spellings.best_path, doubt) for one in unsettled}
+        cuts = {one: one.cuts_within(one.search.best_path, doubt) for one in unsettled}
         unsettled = score_glyphs(scorer, cuts)
     return attempts
 

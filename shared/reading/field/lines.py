@@ -9,7 +9,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.image.ink import grey, rectangle
 from postsort.shared.reading.image.tilt import measure_slant
-from postsort.shared.reading.locate.field_row import Affine, Look, Writing, affine
+from postsort.shared.reading.locate.field_row import Affine, InkSettings, TextRow, affine
 
 TEXT_HEIGHT = 28
 LINE_HEIGHT = 54
@@ -25,17 +25,17 @@ class Line(NamedTuple):
     """Of the paper: 0 for plain, to 1 for patterned."""
 
 
-def draw_line(writing: Writing, look: Look) -> Line:
-    left, top, right, bottom = writing.box
+def draw_line(text_row: TextRow, settings: InkSettings) -> Line:
+    left, top, right, bottom = text_row.box
     left, top = max(0, left - 2), max(0, top - 2)
     window = slice(top, bottom + 2), slice(left, right + 2)
-    mask, (paper, _, darkest) = writing.mask[window], writing.levels
+    mask, (paper, _, darkest) = text_row.mask[window], text_row.levels
     grown = grey(cv2.dilate(mask, rectangle(3, 3)))
-    start = paper + 0.6 * (writing.threshold - paper)
+    start = paper + 0.6 * (text_row.threshold - paper)
     full = max(start + 1, paper + 0.85 * (darkest - paper))
-    ink = grey(cv2.LUT(writing.dark[window] * grown, _ramp(round(start), round(full) + 1)))
+    ink = grey(cv2.LUT(text_row.dark[window] * grown, _ramp(round(start), round(full) + 1)))
 
-    scale = look.zoom * TEXT_HEIGHT / writing.height
+    scale = settings.zoom * TEXT_HEIGHT / text_row.height
     area = cv2.countNonZero(mask)
     stroke = 2.4 * area / max(1, cv2.countNonZero(grown) - area)
     if (missing := round(_THINNEST_STROKE / scale - stroke)) >= 1:
@@ -43,15 +43,15 @@ def draw_line(writing: Writing, look: Look) -> Line:
     if scale < 0.75:
         ink = grey(cv2.GaussianBlur(ink, (0, 0), 0.35 / scale))
 
-    slant = measure_slant(mask) + look.lean
+    slant = measure_slant(mask) + settings.lean
     lean = abs(slant) * LINE_HEIGHT / 2
-    middle = writing.middle - top
+    middle = text_row.middle - top
     x = _MARGIN + lean + slant * middle * scale
     warp = affine(scale, -slant * scale, x, 0, scale, LINE_HEIGHT / 2 - middle * scale)
     width = int(mask.shape[1] * scale + 2 * (lean + _MARGIN))
     ink = grey(cv2.warpAffine(ink, warp[:2], (width, LINE_HEIGHT)))
     roughness = min(1.0, max(0.0, (paper / darkest - 0.03) / 0.025))
-    return Line(ink, warp.dot(affine(1, 0, -left, 0, 1, -top)).dot(writing.from_page), roughness)
+    return Line(ink, warp.dot(affine(1, 0, -left, 0, 1, -top)).dot(text_row.from_page), roughness)
 
 
 @lru_cache(maxsize=4096)

@@ -18,7 +18,7 @@ Path = Ints
 """(steps, 2): a glyph, and the digit that it is read as, or STRAY."""
 
 
-class Spellings:
+class CodeSearch:
     """The few cheapest different codes of each length, with the path that spells each."""
 
     best_length: int
@@ -31,7 +31,7 @@ class Spellings:
         self._came_from = np.empty((*self._totals.shape, 3), np.int32)
         self._costs: dict[str, float] = {}
 
-    def search(self, costs: Floats) -> None:
+    def run(self, costs: Floats) -> None:
         """`costs` (glyphs, 11) prices each glyph as each digit and as a stray mark."""
         self._totals.fill(_NO_PATH)
         self._costs = {}

@@ -33,7 +33,7 @@ _LONGEST_LINE = 45
 """In heights of its characters."""
 
 
-class Look(NamedTuple):
+class InkSettings(NamedTuple):
     """One way to take the ink from a page. No single way suits every hand, pen and paper."""
 
     share: float = 0.24
@@ -45,14 +45,14 @@ class Look(NamedTuple):
     zoom: float = 1.0
 
 
-FIRST_LOOK = Look()
-FURTHER_LOOKS = (
-    Look(share=0.13, level=False, lean=0.25, zoom=1.15),
-    Look(share=0.4, lean=-0.25),
+FIRST_SETTINGS = InkSettings()
+RETRY_SETTINGS = (
+    InkSettings(share=0.13, level=False, lean=0.25, zoom=1.15),
+    InkSettings(share=0.4, lean=-0.25),
 )
 
 
-class Writing(NamedTuple):
+class TextRow(NamedTuple):
     dark: Grey
     levels: Levels
     threshold: float
@@ -88,53 +88,55 @@ class _Ink(NamedTuple):
     from_page: Affine
 
 
-class Survey:
-    """A page, and what its looks have in common."""
+class RowFinder:
+    """A page, and the work that its attempts with different settings share."""
 
     def __init__(self, page: Grey) -> None:
         self._page = page
         self._raw: dict[tuple[_Window, float], _Ink | None] = {}
         self._cleared: dict[tuple[_Window, float, bool], _Ink | None] = {}
 
-    def writing(self, look: Look) -> Writing | None:
+    def find(self, settings: InkSettings) -> TextRow | None:
         """None for a page that is blank but for specks."""
         page = self._page
         whole = (0, 0, *page.shape[::-1])
         scale = min(1.0, _FIELD_SIDE / min(page.shape), 4096 / max(page.shape))
         if min(page.shape) < 44:
             scale *= min(2.0, 56 / min(page.shape))
-        writing = self._look(whole, scale, look)
-        if scale >= 1 or (writing and writing.height >= 26):
-            return writing
+        text_row = self._find_in(whole, scale, settings)
+        if scale >= 1 or (text_row and text_row.height >= 26):
+            return text_row
 
         # The writing is small for the page: find it first, and then look at it closely.
         scale = min(1.0, (_PAGE_PIXELS / page.size) ** 0.5)
-        writing = self._look(whole, scale, look)
-        if writing is None or writing.crowded:
-            return writing
-        left, top, right, bottom = writing.box
-        margin = 0.7 * writing.height
+        text_row = self._find_in(whole, scale, settings)
+        if text_row is None or text_row.crowded:
+            return text_row
+        left, top, right, bottom = text_row.box
+        margin = 0.7 * text_row.height
         box = left - margin, top - margin, right + margin, bottom + margin
-        x, y, x_end, y_end = (max(0, int(edge)) for edge in box_on_page(box, writing.from_page))
-        return self._look((x, y, x_end + 1, y_end + 1), min(2, scale * 44 / writing.height), look)
+        x, y, x_end, y_end = (max(0, int(edge)) for edge in box_on_page(box, text_row.from_page))
+        return self._find_in(
+            (x, y, x_end + 1, y_end + 1), min(2, scale * 44 / text_row.height), settings
+        )
 
-    def _look(self, window: _Window, scale: float, look: Look) -> Writing | None:
+    def _find_in(self, window: _Window, scale: float, settings: InkSettings) -> TextRow | None:
         view = window, scale
         if view not in self._raw:
             self._raw[view] = _take_ink(self._page, window, scale)
-        if (key := (*view, look.level)) not in self._cleared:
+        if (key := (*view, settings.level)) not in self._cleared:
             raw = self._raw[view]
-            self._cleared[key] = raw and _without_ruling(_levelled(raw) if look.level else raw)
+            self._cleared[key] = raw and _without_ruling(_levelled(raw) if settings.level else raw)
         if not (ink := self._cleared[key]):
             return None
         dark, levels, inner, from_page = ink
-        threshold = levels.threshold(look.share)
+        threshold = levels.threshold(settings.share)
         row = pick_row(dark, threshold, threshold + 0.2 * (levels.ink - threshold), inner)
-        return row and Writing(dark, levels, threshold, from_page, *row)
+        return row and TextRow(dark, levels, threshold, from_page, *row)
 
 
-def find_writing(page: Grey, look: Look) -> Writing | None:
-    return Survey(page).writing(look)
+def find_row(page: Grey, settings: InkSettings) -> TextRow | None:
+    return RowFinder(page).find(settings)
 
 
 def affine(*first_two_rows: float) -> Affine:

@@ -9,7 +9,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Floats, row_maxima
 
 if TYPE_CHECKING:
-    from postsort.shared.reading.model.quadratic_scores import Forms
+    from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
 
 _HOPELESS = -1.0
 """A glyph that scores below this as every digit is not asked which digit it is."""
@@ -86,11 +86,11 @@ class Quadratic:
         return self._forms.scores(inputs, context, foreseen)
 
     @cached_property
-    def _forms(self) -> "Forms":
+    def _forms(self) -> "QuadraticScorer":
         # Late: a producer loads a model only to check it, and need not wait for Numba.
-        from postsort.shared.reading.model.quadratic_scores import Forms
+        from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
 
-        return Forms(self.mean, self.projection, self.forms, self.weights)
+        return QuadraticScorer(self.mean, self.projection, self.forms, self.weights)
 
     def fits(self, features: int, outputs: int, context: int = 0) -> bool:
         """Whether its arrays have the shapes for this many inputs and outputs."""
@@ -111,20 +111,20 @@ class GlyphClassifier:
     first question, so each question has its own.
     """
 
-    whether: Quadratic
+    detector: Quadratic
     """Outputs: a whole 0, ..., a whole 9, a stray mark, upright, and numeral."""
-    which: Quadratic
+    identifier: Quadratic
     """Outputs: the ten digits. It has the same first classifier."""
 
     def scores(self, features: Floats, context: Floats, foreseen: Floats | None = None) -> Floats:
-        """`whether`'s outputs, with the digits ranked by both and held to `whether`'s best."""
-        inputs = with_residuals(self.whether.first, features)
-        scores = self.whether.scores_of(inputs, context, foreseen)
+        """`detector`'s outputs, with the digits ranked by both and held to `detector`'s best."""
+        inputs = with_residuals(self.detector.first, features)
+        scores = self.detector.scores_of(inputs, context, foreseen)
         wholeness = row_maxima(scores[:, :10])[:, None]
         likely = np.flatnonzero(wholeness > _HOPELESS)
         foreseen = None if foreseen is None else foreseen[likely]
-        which = self.which.scores_of(inputs[likely], None, foreseen)
-        ranks = 0.6 * which + 0.4 * scores[likely, :10]
+        identifier = self.identifier.scores_of(inputs[likely], None, foreseen)
+        ranks = 0.6 * identifier + 0.4 * scores[likely, :10]
         scores[likely, :10] = held_to(ranks, wholeness[likely])
         return scores
 

@@ -43,6 +43,8 @@ being a numeral rather than a letter. The last two are weak alone, and are summe
 _SURE = 0.5
 _BENEFIT_OF_THE_DOUBT = 0.72
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
+_STORED_NAMES = {"detector": "whether", "identifier": "which"}
+"""Parts that the file format knows by another name."""
 _CLASSIFIERS = ("digits", "fields", "digit_screen", "glyph_screen")
 _NUMBERS = (
     "digit_threshold",
@@ -126,7 +128,7 @@ class Model:
         scores = self.digits.scores(features)
         best = row_maxima(scores)[:, None]
         unsure = np.flatnonzero(best < _SURE)
-        second = self.fields.which.scores(features[unsure])[:, list(map(int, self.classes))]
+        second = self.fields.identifier.scores(features[unsure])[:, list(map(int, self.classes))]
         scores[unsure] = held_to((scores[unsure] + second) / 2, best[unsure])
         return target_costs(scores, one_sided=True)
 
@@ -186,9 +188,9 @@ class Model:
         sound &= all(getattr(self, name) >= 0 for name in _NUMBERS)
         sound &= (self.fields is None) == (self.features == "pixels")
         if self.fields:
-            sound &= self.fields.whether.fits(size, FIELD_OUTPUTS, CONTEXT_FEATURES)
-            sound &= self.fields.which.fits(size, len(DIGITS))
-            sound &= self.fields.which.mean.shape == self.fields.whether.mean.shape
+            sound &= self.fields.detector.fits(size, FIELD_OUTPUTS, CONTEXT_FEATURES)
+            sound &= self.fields.identifier.fits(size, len(DIGITS))
+            sound &= self.fields.identifier.mean.shape == self.fields.detector.mean.shape
         if self.digit_screen:
             sound &= self.digit_screen.fits(size, classes)
         if self.glyph_screen:
@@ -237,11 +239,11 @@ def _pack(classifier: Any, prefix: str, arrays: dict[str, Floats]) -> dict[str, 
         return None
     layout: dict[str, Any] = {"kind": _kind_of(classifier)}
     for field in fields(classifier):
-        part, name = getattr(classifier, field.name), f"{prefix}.{field.name}"
+        part, name = getattr(classifier, field.name), _STORED_NAMES.get(field.name, field.name)
         if isinstance(part, np.ndarray):
-            arrays[name] = part
+            arrays[f"{prefix}.{name}"] = part
         else:
-            layout[field.name] = _pack(part, name, arrays)
+            layout[name] = _pack(part, f"{prefix}.{name}", arrays)
     return layout
 
 
@@ -250,9 +252,9 @@ def _unpack(layout: dict[str, Any] | None, prefix: str, archive: zipfile.ZipFile
         return None
     kind = _KINDS[layout["kind"]]
     parts = [
-        _unpack(layout[field.name], f"{prefix}.{field.name}", archive)
-        if field.name in layout
-        else _floats(archive, f"{prefix}.{field.name}")
-        for field in fields(kind)
+        _unpack(layout[name], f"{prefix}.{name}", archive)
+        if name in layout
+        else _floats(archive, f"{prefix}.{name}")
+        for name in (_STORED_NAMES.get(field.name, field.name) for field in fields(kind))
     ]
     return kind(*parts)

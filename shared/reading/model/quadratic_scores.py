@@ -8,7 +8,7 @@ from postsort.shared.reading.kernels import kernel
 _OUT_OF_THE_QUESTION = -1.5
 
 
-class Forms:
+class QuadraticScorer:
     """The arrays of a `Quadratic`, laid out for speed."""
 
     def __init__(self, mean: Floats, projection: Floats, forms: Floats, weights: Floats) -> None:

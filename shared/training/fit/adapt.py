@@ -22,12 +22,17 @@ from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
 from postsort.shared.training.datasets.samples import Samples
-from postsort.shared.training.fit.alignment import Lessons, cut_out_digits
+from postsort.shared.training.fit.alignment import GlyphExamples, cut_out_digits
 from postsort.shared.training.fit.calibration import calibrate
-from postsort.shared.training.fit.codes import FieldMaker, fit_glyphs, practice_fields, study
+from postsort.shared.training.fit.codes import (
+    FieldMaker,
+    collect_examples,
+    fit_glyphs,
+    practice_fields,
+)
 from postsort.shared.training.fit.digits import RIDGE, digit_examples, digit_inks, fit_digits
 from postsort.shared.training.fit.least_squares import class_targets, fit_quadratic
-from postsort.shared.training.fit.saved_model import Alphabet, Trained
+from postsort.shared.training.fit.saved_model import Alphabet, SavedModel
 from postsort.shared.training.fit.screens import screen_digits, screen_glyphs
 from postsort.shared.training.synthesis.fields import Characters
 from postsort.shared.training.synthesis.paper import rescan
@@ -44,7 +49,7 @@ _SCREENING_FIELDS = 2000
 class _Material(NamedTuple):
     """What one fold teaches: glyphs in their fields, and lone digits."""
 
-    lessons: list[Lessons]
+    glyph_examples: list[GlyphExamples]
     features: Floats
     digits: Ints
 
@@ -54,13 +59,13 @@ def adapt(
     samples: Samples,
     target_error: float | None = None,
     weights: Sequence[float] | None = None,
-) -> Trained:
+) -> SavedModel:
     """`weights` says how many pieces of the mail each sample stands for.
 
     Reviewed pieces are the hard ones and stand for themselves; an audited piece stands for the
     many accepted ones that nobody keyed. Only the calibration uses the weights.
     """
-    old = Trained.load(base)
+    old = SavedModel.load(base)
     old.model.require_all_digits()
     if old.alphabet is None:
         raise UsageError(f"{base} is a model of plain pixels, which cannot be adapted.")
@@ -84,10 +89,12 @@ def adapt(
             adapted = adapt_part(model, alphabet, part, stands_for[chosen].tolist())
             assert adapted.alphabet
             model, alphabet, notes = adapted.model, adapted.alphabet, notes + adapted.notes
-    return Trained(model, alphabet, notes)
+    return SavedModel(model, alphabet, notes)
 
 
-def _adapt_digits(model: Model, old: Alphabet, samples: Samples, weights: list[float]) -> Trained:
+def _adapt_digits(
+    model: Model, old: Alphabet, samples: Samples, weights: list[float]
+) -> SavedModel:
     rng = np.random.default_rng(0)
     site = Characters(digit_inks(samples.pages), samples.labels)
     folds = _folds(len(samples))
@@ -114,22 +121,26 @@ def _adapt_digits(model: Model, old: Alphabet, samples: Samples, weights: list[f
         readings, samples.labels, model.digit_target, "digits", weights, model.digit_threshold
     )
     final = replace(fit(list(range(_FOLDS))), digit_threshold=threshold)
-    return Trained(final, _remember(old, site), notes)
+    return SavedModel(final, _remember(old, site), notes)
 
 
-def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[float]) -> Trained:
+def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[float]) -> SavedModel:
     assert model.fields
     start, rng = model.fields, np.random.default_rng(0)
     folds = _folds(len(samples))
     views = min(_VIEWS * len(samples), _MOST_VIEWS) // _FOLDS
     replayed = _Material(
-        study(start.scores, practice_fields(old), range(min(_REPLAYED_FIELDS, 2 * views))),
+        collect_examples(
+            start.scores, practice_fields(old), range(min(_REPLAYED_FIELDS, 2 * views))
+        ),
         *_lone_digits(old, len(old.handwritten.inks), rng),
     )
 
     # The base model misaligns what it has never seen, so a first fit aligns for the real one.
-    glances = study(start.scores, _views_of(samples), range(views // 2))
-    aligner = _fit(start, [replayed._replace(lessons=replayed.lessons + glances)])
+    first_examples = collect_examples(start.scores, _views_of(samples), range(views // 2))
+    aligner = _fit(
+        start, [replayed._replace(glyph_examples=replayed.glyph_examples + first_examples)]
+    )
     materials, learnt = [], []
     for fold in folds:
         part = samples.take(fold)
@@ -139,10 +150,12 @@ def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[fl
                 "The labels do not match the writing: no field could be aligned with its code."
             )
         alphabet = replace(old, handwritten=site)
-        lessons = study(aligner.scores, _views_of(part), range(views))
-        lessons += study(aligner.scores, practice_fields(alphabet), range(views // 4))
+        glyph_examples = collect_examples(aligner.scores, _views_of(part), range(views))
+        glyph_examples += collect_examples(
+            aligner.scores, practice_fields(alphabet), range(views // 4)
+        )
         drawn = min(_REDRAWN * len(site.inks), _MOST_REDRAWN // _FOLDS)
-        materials.append(_Material(lessons, *_lone_digits(alphabet, drawn, rng)))
+        materials.append(_Material(glyph_examples, *_lone_digits(alphabet, drawn, rng)))
 
     def fit(base: Model, chosen: list[int]) -> Model:
         return replace(base, fields=_fit(start, [replayed, *(materials[i] for i in chosen)]))
@@ -156,7 +169,7 @@ def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[fl
         readings, samples.labels, model.code_target, "codes", weights, model.code_threshold
     )
     final = replace(final, code_threshold=threshold)
-    return Trained(final, _remember(old, *learnt), notes)
+    return SavedModel(final, _remember(old, *learnt), notes)
 
 
 def _folds(count: int) -> list[list[int]]:
@@ -205,7 +218,9 @@ def _lone_digits(alphabet: Alphabet, drawn: int, rng: np.random.Generator) -> tu
 def _fit(start: GlyphClassifier, materials: list[_Material]) -> GlyphClassifier:
     return fit_glyphs(
         start,
-        Lessons.join([lessons for material in materials for lessons in material.lessons]),
+        GlyphExamples.join(
+            [glyph_examples for material in materials for glyph_examples in material.glyph_examples]
+        ),
         np.concatenate([material.features for material in materials]),
         np.concatenate([material.digits for material in materials]),
     )

@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats, Grey, Indices, Ints
-from postsort.shared.reading.field.attempts import Attempt, Scorer, score_glyphs, spell_lines
+from postsort.shared.reading.field.attempts import Attempt, Scorer, read_lines, score_glyphs
 from postsort.shared.reading.field.lattice import Lattice, cut_depths, glyph_heights, turn_context
 from postsort.shared.reading.field.lines import draw_line
 from postsort.shared.reading.field.search import Path
 from postsort.shared.reading.kernels import kernel
-from postsort.shared.reading.locate.field_row import FIRST_LOOK, Look, find_writing
+from postsort.shared.reading.locate.field_row import FIRST_SETTINGS, InkSettings, find_row
 from postsort.shared.reading.model.classifiers import Classifier
 from postsort.shared.reading.model.features import TURNED
 from postsort.shared.reading.model.model import FIELD_OUTPUTS, NUMERAL, STRAY, UPRIGHT
@@ -25,12 +25,12 @@ _MISALIGNED = 1.1
 _NO_PATH = np.empty((0, 2), np.int32)
 
 
-class Lessons(NamedTuple):
+class GlyphExamples(NamedTuple):
     """Glyphs, and what a `GlyphClassifier` should say of them."""
 
     features: Floats
     context: Floats
-    whether: Targets
+    detector: Targets
     digits: Ints
     """The digit that each glyph is, or nearly is; -1 for none."""
 
@@ -56,10 +56,12 @@ def score_by_shape(digits: Classifier, classes: str, features: Floats) -> Scorer
     return score
 
 
-def learn_field(scorer: Scorer, page: Grey, code: str, look: Look) -> Lessons | None:
+def field_examples(
+    scorer: Scorer, page: Grey, code: str, settings: InkSettings
+) -> GlyphExamples | None:
     """What a field with this code, or word, can still teach `scorer`; None if it does not align."""
     is_word = not code.isdigit()
-    attempt, path = align_field(scorer, page, "" if is_word else code, look)
+    attempt, path = align_field(scorer, page, "" if is_word else code, settings)
     if attempt is None or not (is_word or len(path)):
         return None
     lattice = attempt.lattice
@@ -70,24 +72,26 @@ def learn_field(scorer: Scorer, page: Grey, code: str, look: Look) -> Lessons | 
         # A piece of a letter may well be a 1, a 0 or a mark.
         whole = (lattice.heights > 0.6) & lattice.seams.clean[lattice.spans].all(axis=1)
         targets[~whole | any(letter in LIKE_DIGITS for letter in code)] = 0
-        misread = attempt.spellings.best_path
+        misread = attempt.search.best_path
         targets[misread[misread[:, 1] != STRAY, 0], NUMERAL] = -1
     useful = ((targets != 0) & (targets * attempt.scores < 1.15)).any(axis=1)
     useful[np.flatnonzero(digits >= 0)[::4]] = useful[true_digits] = True
     glyphs = np.flatnonzero(useful & attempt.scored)
-    upright = Lessons(*lattice.describe(glyphs), targets[glyphs], digits[glyphs])
+    upright = GlyphExamples(*lattice.describe(glyphs), targets[glyphs], digits[glyphs])
 
     rows = glyphs.searchsorted(true_digits[::2])
     turned = np.zeros((len(rows), FIELD_OUTPUTS), np.int8)
     turned[[str(digit) in NEVER_DIGITS_TURNED for digit in upright.digits[rows]]] = -1
     turned[:, UPRIGHT:] = -1, 0
     inputs = upright.features[rows][:, TURNED], turn_context(upright.context[rows])
-    return Lessons.join([upright, Lessons(*inputs, turned, np.full(len(rows), -1, np.int32))])
+    return GlyphExamples.join(
+        [upright, GlyphExamples(*inputs, turned, np.full(len(rows), -1, np.int32))]
+    )
 
 
 def cut_out_digits(scorer: Scorer, page: Grey, code: str) -> list[Grey]:
     """The ink of each digit of `code`; none if the field does not align."""
-    attempt, path = align_field(scorer, page, code, FIRST_LOOK)
+    attempt, path = align_field(scorer, page, code, FIRST_SETTINGS)
     inks = []
     for glyph, output in path:
         if attempt and output != STRAY:
@@ -98,17 +102,19 @@ def cut_out_digits(scorer: Scorer, page: Grey, code: str) -> list[Grey]:
     return inks
 
 
-def align_field(scorer: Scorer, page: Grey, code: str, look: Look) -> tuple[Attempt | None, Path]:
+def align_field(
+    scorer: Scorer, page: Grey, code: str, settings: InkSettings
+) -> tuple[Attempt | None, Path]:
     """Read a field, and cut it further where that did not bring out `code`."""
-    writing = find_writing(page, look)
-    if writing is None or not writing.is_one_line:
+    text_row = find_row(page, settings)
+    if text_row is None or not text_row.is_one_line:
         return None, _NO_PATH
-    attempt = spell_lines(scorer, [draw_line(writing, look)], breadth=1)[0]
+    attempt = read_lines(scorer, [draw_line(text_row, settings)], breadth=1)[0]
     path = _align(attempt, code)
     if not code:
         return attempt, _NO_PATH
-    for _ in range(0 if code == next(iter(attempt.spellings.costs)) else 3):
-        around = (path, 0.03) if len(path) else (attempt.spellings.best_path, -1.0)
+    for _ in range(0 if code == next(iter(attempt.search.costs)) else 3):
+        around = (path, 0.03) if len(path) else (attempt.search.best_path, -1.0)
         if score_glyphs(scorer, {attempt: attempt.cuts_within(*around)}):
             path = _align(attempt, code)
     return attempt, path if (attempt.costs_along(path) < _MISALIGNED).all() else _NO_PATH
@@ -122,11 +128,11 @@ def _align(attempt: Attempt, code: str) -> Path:
     came_by = np.full((*totals.shape, 2), -1, np.int32)
     digits = np.array([int(digit) for digit in code], np.int32)
     _follow_code(spans, attempt.costs, np.flatnonzero(attempt.scored), digits, totals, came_by)
-    steps, seam, spelt = [], last, len(code)
-    while came_by[seam, spelt, 0] >= 0:
-        glyph, output = came_by[seam, spelt].tolist()
+    steps, seam, matched = [], last, len(code)
+    while came_by[seam, matched, 0] >= 0:
+        glyph, output = came_by[seam, matched].tolist()
         steps.append((glyph, output))
-        seam, spelt = spans[glyph, 0], spelt - (output != STRAY)
+        seam, matched = spans[glyph, 0], matched - (output != STRAY)
     return np.array(steps[::-1], np.int32).reshape(-1, 2)
 
 
@@ -136,17 +142,17 @@ def _follow_code(
 ) -> None:
     for glyph in glyphs:
         start, end = spans[glyph, 0], spans[glyph, 1]
-        for spelt in range(totals.shape[1]):
-            for further in range(spelt, min(spelt + 2, totals.shape[1])):
-                output = digits[spelt] if further > spelt else STRAY
-                total = totals[start, spelt] + costs[glyph, output]
+        for matched in range(totals.shape[1]):
+            for further in range(matched, min(matched + 2, totals.shape[1])):
+                output = digits[matched] if further > matched else STRAY
+                total = totals[start, matched] + costs[glyph, output]
                 if total < min(totals[end, further], 1e8):
                     totals[end, further] = total
                     came_by[end, further, 0], came_by[end, further, 1] = glyph, output
 
 
 def _targets(lattice: Lattice, path: Path) -> tuple[Targets, Ints]:
-    """`whether` and `digits`: all low for a glyph off the path, silent where it is nearly on."""
+    """`detector` and `digits`: all low for a glyph off the path, silent where it is nearly on."""
     starts, ends = (lattice.seams.before[seams] for seams in lattice.spans.T)
     masses = (ends - starts).clip(0).sum(axis=1) + 1e-3
     targets = np.full((len(masses), FIELD_OUTPUTS), -1, np.int8)

@@ -6,10 +6,10 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Floats, Grey, Ints
 from postsort.shared.reading.field.attempts import Scorer
-from postsort.shared.reading.locate.field_row import FIRST_LOOK, FURTHER_LOOKS
+from postsort.shared.reading.locate.field_row import FIRST_SETTINGS, RETRY_SETTINGS
 from postsort.shared.reading.model.classifiers import Classifier, GlyphClassifier, Quadratic
 from postsort.shared.reading.model.model import CONTEXT_FEATURES, DIGITS, FIELD_OUTPUTS
-from postsort.shared.training.fit.alignment import Lessons, learn_field, score_by_shape
+from postsort.shared.training.fit.alignment import GlyphExamples, field_examples, score_by_shape
 from postsort.shared.training.fit.digits import LIKE_DIGITS
 from postsort.shared.training.fit.least_squares import blank_quadratic, class_targets, fit_quadratic
 from postsort.shared.training.fit.saved_model import Alphabet
@@ -19,8 +19,8 @@ FieldMaker = Callable[[np.random.Generator], tuple[Grey, str]]
 
 _COMPONENTS = 130, 140
 """For telling whether a glyph is a digit, and which."""
-_WHETHER_RIDGE, _WHICH_RIDGE = 3.5, 1.5
-_LOOKS = (FIRST_LOOK, FIRST_LOOK, *FURTHER_LOOKS)
+_DETECTOR_RIDGE, _IDENTIFIER_RIDGE = 3.5, 1.5
+_SETTINGS = (FIRST_SETTINGS, FIRST_SETTINGS, *RETRY_SETTINGS)
 
 
 def practice_fields(alphabet: Alphabet) -> FieldMaker:
@@ -43,27 +43,33 @@ def practice_fields(alphabet: Alphabet) -> FieldMaker:
     return make
 
 
-def study(scorer: Scorer, make: FieldMaker, seeds: Iterable[int]) -> list[Lessons]:
+def collect_examples(scorer: Scorer, make: FieldMaker, seeds: Iterable[int]) -> list[GlyphExamples]:
     """The lessons of one field for each seed."""
-    lessons = []
+    glyph_examples = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        lessons.append(learn_field(scorer, *make(rng), _LOOKS[rng.integers(len(_LOOKS))]))
-    return [learnt for learnt in lessons if learnt]
+        glyph_examples.append(
+            field_examples(scorer, *make(rng), _SETTINGS[rng.integers(len(_SETTINGS))])
+        )
+    return [learnt for learnt in glyph_examples if learnt]
 
 
 def fit_glyphs(
-    start: GlyphClassifier, lessons: Lessons, features: Floats, digits: Ints
+    start: GlyphClassifier, glyph_examples: GlyphExamples, features: Floats, digits: Ints
 ) -> GlyphClassifier:
-    """Move `start` to fit `lessons`, and the lone `digits` that `features` describe."""
-    whether = fit_quadratic(
-        start.whether, lessons.features, lessons.context, lessons.whether, _WHETHER_RIDGE
+    """Move `start` to fit `glyph_examples`, and the lone `digits` that `features` describe."""
+    detector = fit_quadratic(
+        start.detector,
+        glyph_examples.features,
+        glyph_examples.context,
+        glyph_examples.detector,
+        _DETECTOR_RIDGE,
     )
-    named = lessons.digits >= 0
-    features = np.concatenate([lessons.features[named], features])
-    targets = class_targets(np.concatenate([lessons.digits[named], digits]), len(DIGITS))
+    named = glyph_examples.digits >= 0
+    features = np.concatenate([glyph_examples.features[named], features])
+    targets = class_targets(np.concatenate([glyph_examples.digits[named], digits]), len(DIGITS))
     return GlyphClassifier(
-        whether, fit_quadratic(start.which, features, None, targets, _WHICH_RIDGE)
+        detector, fit_quadratic(start.identifier, features, None, targets, _IDENTIFIER_RIDGE)
     )
 
 
@@ -89,13 +95,17 @@ def fit_codes(
         blank_quadratic(first, features, many, 0, len(DIGITS)),
     )
     make, scorer = practice_fields(alphabet), score_by_shape(digits, classes, features)
-    lessons: list[Lessons] = []
+    glyph_examples: list[GlyphExamples] = []
     for number, fields in enumerate(rounds):
         if number == 1:
-            lessons = []  # The first round was aligned by a rule of thumb.
+            glyph_examples = []  # The first round was aligned by a rule of thumb.
         seed = sum(rounds[:number])
-        lessons = [Lessons.join(lessons + study(scorer, make, range(seed, seed + fields)))]
+        glyph_examples = [
+            GlyphExamples.join(
+                glyph_examples + collect_examples(scorer, make, range(seed, seed + fields))
+            )
+        ]
         step = 1 if number == len(rounds) - 1 else 8
-        fitted = fit_glyphs(blank, lessons[0], features[::step], values[::step])
+        fitted = fit_glyphs(blank, glyph_examples[0], features[::step], values[::step])
         scorer = fitted.scores
     return fitted

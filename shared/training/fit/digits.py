@@ -7,7 +7,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Floats, Grey, Ints
 from postsort.shared.reading.field.lines import draw_line
 from postsort.shared.reading.image.crops import by_shape, lift_crops
-from postsort.shared.reading.locate.field_row import FIRST_LOOK, find_writing
+from postsort.shared.reading.locate.field_row import FIRST_SETTINGS, find_row
 from postsort.shared.reading.model.classifiers import Classifier, Subspaces
 from postsort.shared.reading.model.features import FEATURES, TURNED, describe_crops
 from postsort.shared.training.fit.least_squares import (
@@ -34,8 +34,8 @@ def digit_inks(pages: Sequence[Grey]) -> list[Grey]:
     for indices in by_shape(pages).values():
         crops = lift_crops(np.array([pages[index] for index in indices]))
         for index, ink, usable in zip(indices, crops.inks, crops.usable, strict=True):
-            writing = None if usable else find_writing(pages[index], FIRST_LOOK)
-            inks[index] = draw_line(writing, FIRST_LOOK).ink if writing else ink
+            text_row = None if usable else find_row(pages[index], FIRST_SETTINGS)
+            inks[index] = draw_line(text_row, FIRST_SETTINGS).ink if text_row else ink
     return inks
 
 

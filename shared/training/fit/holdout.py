@@ -12,7 +12,7 @@ from postsort.shared.scans.decode import decode_page
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.evaluate.comparison import Comparison
 from postsort.shared.training.fit.adapt import adapt
-from postsort.shared.training.fit.saved_model import Trained
+from postsort.shared.training.fit.saved_model import SavedModel
 
 if TYPE_CHECKING:
     from postsort.shared.store.review.keyed import KeyedPiece
@@ -54,7 +54,7 @@ def adapt_and_compare(
     share: float,
     target_error: float | None,
     rules: Rules,
-) -> tuple[Trained, Comparison]:
+) -> tuple[SavedModel, Comparison]:
     """Adapt `base` to all but a `share` of the samples, and compare the two models on that."""
 
     def weights_of(indices: list[int]) -> list[float] | None:

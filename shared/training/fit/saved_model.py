@@ -31,7 +31,7 @@ class Alphabet:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class SavedModel:
     model: Model
     alphabet: Alphabet | None
     """None for a model of plain pixels, which cannot be adapted."""
@@ -43,7 +43,7 @@ class Trained:
         buffer = io.BytesIO(self.model.to_bytes())
         with zipfile.ZipFile(buffer, "a") as archive:
             for kind, most in _KEPT.items() if self.alphabet else ():
-                for name, array in _keepsakes(getattr(self.alphabet, kind), most).items():
+                for name, array in _thumbnails(getattr(self.alphabet, kind), most).items():
                     member = io.BytesIO()
                     np.save(member, array)
                     entry = zipfile.ZipInfo(f"{REPLAY}.{kind}.{name}.npy")
@@ -72,7 +72,7 @@ class Trained:
         return cls(model, Alphabet(**kinds))
 
 
-def _keepsakes(characters: Characters, most: int) -> dict[str, np.ndarray]:
+def _thumbnails(characters: Characters, most: int) -> dict[str, np.ndarray]:
     chosen = np.random.default_rng(0).permutation(len(characters.inks))[:most]
     inks = np.array([_thumbnail(characters.inks[index]) for index in chosen], np.uint8)
     return {"inks": inks, "labels": np.array([characters.labels[i] for i in chosen], "U1")}

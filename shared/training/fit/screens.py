@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats
-from postsort.shared.reading.field.attempts import spell_lines
+from postsort.shared.reading.field.attempts import read_lines
 from postsort.shared.reading.field.lines import draw_line
-from postsort.shared.reading.locate.field_row import FIRST_LOOK, FURTHER_LOOKS, find_writing
+from postsort.shared.reading.locate.field_row import FIRST_SETTINGS, RETRY_SETTINGS, find_row
 from postsort.shared.reading.model.classifiers import Quadratic
 from postsort.shared.reading.model.model import CONTEXT_FEATURES, STRAY, Model
 from postsort.shared.training.fit.codes import FieldMaker
@@ -22,7 +22,7 @@ _TERMS = 32, 48
 _RIDGE = 1.5
 _FEWEST_EXAMPLES = 50_000
 _CHUNK = 4096
-_LOOKS = (FIRST_LOOK, *FURTHER_LOOKS)
+_SETTINGS = (FIRST_SETTINGS, *RETRY_SETTINGS)
 
 
 def screen_digits(model: Model, features: Floats) -> Model:
@@ -55,9 +55,9 @@ def screen_glyphs(model: Model, make: FieldMaker, count: int) -> Model:
 
     rng = np.random.default_rng(2)
     for number in range(count):
-        page, look = make(rng)[0], _LOOKS[number % len(_LOOKS)]
-        if (writing := find_writing(page, look)) and writing.is_one_line:
-            spell_lines(watched, [draw_line(writing, look)], breadth=1)
+        page, settings = make(rng)[0], _SETTINGS[number % len(_SETTINGS)]
+        if (text_row := find_row(page, settings)) and text_row.is_one_line:
+            read_lines(watched, [draw_line(text_row, settings)], breadth=1)
     if sum(len(features) for features, _, _ in seen) < _FEWEST_EXAMPLES:
         return replace(model, glyph_screen=None)
     features, context, targets = map(np.concatenate, zip(*seen, strict=True))

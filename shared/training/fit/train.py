@@ -23,7 +23,7 @@ from postsort.shared.training.fit.digits import (
     fit_digits,
 )
 from postsort.shared.training.fit.pictures import picture, singular_images, singular_values
-from postsort.shared.training.fit.saved_model import Alphabet, Trained
+from postsort.shared.training.fit.saved_model import Alphabet, SavedModel
 from postsort.shared.training.fit.screens import screen_digits, screen_glyphs
 from postsort.shared.training.synthesis.fields import Characters
 
@@ -52,7 +52,7 @@ def train(
     effort: Effort | None = None,
     typefaces: tuple[Characters, Characters] | None = None,
     repeats: tuple[Sequence[int], Sequence[int]] | None = None,
-) -> Trained:
+) -> SavedModel:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
@@ -97,7 +97,7 @@ def train(
         model, notes = calibrate_digits(new_model(digits=digits, fields=None), rows[held], checks)
         # The textbook methods are defined on all of their samples.
         digits = fit_digits(method, rows, numbers, rank, plain=True)
-        return Trained(replace(model, digits=digits), None, notes)
+        return SavedModel(replace(model, digits=digits), None, notes)
 
     effort = effort or _effort_for(len(samples))
     in_fit, in_fields = np.array(repeats or (1, 1))
@@ -111,7 +111,7 @@ def train(
     model, notes = calibrate_digits(model, rows[held], checks)
     unseen = everyone.take(np.repeat(np.arange(len(held)), held * in_fields))
     model, more = calibrate_codes(model, unseen, effort.calibration_fields)
-    return Trained(model, alphabet, notes + more)
+    return SavedModel(model, alphabet, notes + more)
 
 
 def _single_digits(samples: Samples, plain: bool) -> Samples:
@@ -121,7 +121,7 @@ def _single_digits(samples: Samples, plain: bool) -> Samples:
     if plain:
         name = samples.names[whole[0]]
         raise UsageError(f"--features pixels takes single digits, but {name} is a whole code.")
-    scorer = Trained.load("combined").model.fields
+    scorer = SavedModel.load("combined").model.fields
     assert scorer
     parts = [samples.take(i for i, label in enumerate(samples.labels) if len(label) == 1)]
     for index in whole:
@@ -178,7 +178,7 @@ def _typefaces(
     given: tuple[Characters, Characters] | None, classes: str
 ) -> tuple[Characters, Characters]:
     if given is None:
-        bundled = Trained.load("combined").alphabet
+        bundled = SavedModel.load("combined").alphabet
         assert bundled
         given = bundled.printed, bundled.letters
     printed, letters = given
