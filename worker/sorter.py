@@ -105,7 +105,7 @@ class Sorter:
         for scan, page, reading in zip(scans, pages, readings, strict=True):
             name, number, digest, file = scan
             reason: str | None
-            guess, runner_up, residual, margin, reason, detail, doubt = reading
+            guess, runner_up, residual, margin, reason, detail, doubt, *_ = reading
             source = stored_name(name)
             code = bin = None
             if reason is None and guess is not None:

@@ -14,7 +14,7 @@ from postsort.shared.reading.field.search import BEAM
 from postsort.shared.reading.locate.field_row import box_on_page
 from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
-from postsort.shared.reading.rules import DEFAULT_LENGTHS, Box, Rules
+from postsort.shared.reading.rules import Box, Rules
 
 BLANK = Reading(reason="blank", detail="There is no writing on the page.")
 CROWDED = Reading(
@@ -36,6 +36,7 @@ _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
 """In text heights: ink as tall as this is never passed over."""
 _TURNED = str.maketrans("69", "96", "23457")
+_OF_A_DIGIT = Reading(found_by="field")[4:]
 _new_reading = partial(tuple.__new__, Reading)
 """Reading._make, without a Python call for each digit."""
 
@@ -51,7 +52,7 @@ class Judge:
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        return self.rules.lengths or DEFAULT_LENGTHS
+        return self.rules.code_lengths
 
     def digits(self, costs: Floats, dotted: Flags | None = None) -> list[Reading]:
         """Readings for single digits, from their costs (n, classes)."""
@@ -63,7 +64,7 @@ class Judge:
         margin = residuals[rows, second] - residual
         names = np.array(list(self.model.classes), object)
         columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
-        readings = list(map(_new_reading, zip(*columns, *[repeat(None)] * 3, strict=False)))
+        readings = list(map(_new_reading, zip(*columns, *map(repeat, _OF_A_DIGIT), strict=False)))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if dotted is not None:
@@ -108,7 +109,14 @@ class Judge:
         for (glyph, output), cost in steps:
             (strays if output == STRAY else digits).append((cost, glyph))
         doubt = _doubt(attempt, digits, guess, runner_up, page_shape)
-        reading = Reading(guess, runner_up, math.sqrt(costs[guess]), max(0.0, margin), doubt=doubt)
+        reading = Reading(
+            guess,
+            runner_up,
+            math.sqrt(costs[guess]),
+            max(0.0, margin),
+            doubt=doubt,
+            found_by="field",
+        )
 
         upright, numeral = attempt.mean_scores([glyph for _, glyph in digits])[UPRIGHT:]
         if upright < min(0, numeral) and guess[::-1].translate(_TURNED) != guess:

@@ -1,6 +1,6 @@
 """Read pages: crops of one character as arrays, and everything else as a field."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import cast
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
 from postsort.shared.reading.field.attempts import Attempt, read_lines
 from postsort.shared.reading.field.lines import TEXT_HEIGHT, draw_line
-from postsort.shared.reading.frame import frame_page
+from postsort.shared.reading.frame import frame_page, unframe
 from postsort.shared.reading.image.crops import (
     LEAST_INK_HEIGHT,
     TINY,
@@ -52,10 +52,22 @@ class Reader:
         self._breadth = 2 if directory is None else 6
         self._reads_digits = self.rules.lengths is None or 1 in self.rules.lengths
 
-    def read(self, pages: Sequence[Grey]) -> list[Reading]:
-        """One reading for each grey page (height, width), dark on light or light on dark."""
-        if self.rules.region or self.rules.rotate:
-            pages = [frame_page(page, self.rules) for page in pages]
+    def read(
+        self, pages: Sequence[Grey], red_of: Callable[[int], Grey | None] | None = None
+    ) -> list[Reading]:
+        """One reading for each grey page (height, width), dark on light or light on dark.
+
+        `red_of` gives the red channel of the page at an index, or None if it has no colour.
+        """
+        if not (self.rules.region or self.rules.rotate):
+            return self._read_framed(pages)
+        readings = self._read_framed([frame_page(page, self.rules) for page in pages])
+        return [
+            unframe(reading, page.shape, self.rules)
+            for reading, page in zip(readings, pages, strict=True)
+        ]
+
+    def _read_framed(self, pages: Sequence[Grey]) -> list[Reading]:
         if self.model.features == "pixels":
             return self._read_pixels(pages)
         readings: list[Reading | None] = [None] * len(pages)

@@ -12,7 +12,12 @@ Reason = Literal[
     "crowded",
     "upside_down",
     "not_in_directory",
+    "no_address",
+    "no_code",
+    "conflict",
+    "struck_out",
 ]
+FoundBy = Literal["field", "address", "barcode"]
 
 
 class Reading(NamedTuple):
@@ -27,7 +32,13 @@ class Reading(NamedTuple):
     detail: str | None = None
     """The reason in plain words."""
     doubt: Box | None = None
-    """Where the most doubtful digit of a code stands on the framed page."""
+    """Where the most doubtful digit of a code stands, on the page as it was given."""
+    found_by: FoundBy | None = None
+    """Where the guess came from; None without one."""
+    box: Box | None = None
+    """Where the code stands, or else the likely address, on the page as it was given."""
+    turn: float = 0.0
+    """The degrees clockwise that turn the page upright."""
 
     @property
     def accepted(self) -> bool:

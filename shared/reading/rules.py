@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from postsort.shared.errors import UsageError
+from postsort.shared.postal.countries import COUNTRIES, DEFAULT_COUNTRY, parse_country
 
-DEFAULT_LENGTHS = (5, 9)
+DEFAULT_LENGTHS = COUNTRIES[DEFAULT_COUNTRY].lengths
 LONGEST_CODE = 16
 
 Box = tuple[float, float, float, float]
@@ -17,13 +18,18 @@ class Rules:
     """How pages are framed, and which readings may be accepted."""
 
     lengths: tuple[int, ...] | None = None
-    """None allows 5 or 9 digits, and one digit on a crop of one character."""
+    """None allows the country's lengths, and one digit on a crop of one character."""
     min_margin: float | None = None
     """None leaves the model's own thresholds in force."""
     region: Box | None = None
     """The part of the page to read, measured after `rotate`."""
-    rotate: float = 0.0
-    """Degrees to turn each page clockwise."""
+    rotate: float | None = None
+    """Degrees to turn each page clockwise. With None, the way up is found for each piece."""
+    country: str = DEFAULT_COUNTRY
+
+    @property
+    def code_lengths(self) -> tuple[int, ...]:
+        return self.lengths or COUNTRIES[self.country].lengths
 
     @classmethod
     def parse(
@@ -31,26 +37,28 @@ class Rules:
         digits: str | None = None,
         min_margin: float | None = None,
         region: str | None = None,
-        rotate: float = 0.0,
+        rotate: float | None = None,
+        country: str | None = None,
     ) -> Self:
         """Build rules from options as they are typed, refusing those that make no sense."""
         if min_margin is not None and not 0 <= min_margin < float("inf"):
             raise UsageError(f"--min-margin takes a number from 0 up, not {min_margin}.")
-        if not -360 <= rotate <= 360:
+        if rotate is not None and not -360 <= rotate <= 360:
             raise UsageError(f"--rotate takes degrees from -360 to 360, not {rotate}.")
         return cls(
             lengths=None if digits is None else parse_lengths(digits),
             min_margin=min_margin,
             region=None if region is None else parse_region(region),
-            rotate=rotate % 360,
+            rotate=None if rotate is None else rotate % 360,
+            country=DEFAULT_COUNTRY if country is None else parse_country(country),
         )
 
     def describe_lengths(self) -> str:
         """The lengths in force, in words for a summary."""
-        if self.lengths is None:
-            return "5 or 9 digits (1 on a crop of one character)"
-        *others, last = map(str, self.lengths)
+        *others, last = map(str, self.code_lengths)
         listed = f"{', '.join(others)} or {last}" if others else last
+        if self.lengths is None:
+            return f"{listed} digits (1 on a crop of one character)"
         return f"{listed} digit" if self.lengths == (1,) else f"{listed} digits"
 
 
