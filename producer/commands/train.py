@@ -14,6 +14,7 @@ from postsort.shared.reading.rules import Rules
 
 if TYPE_CHECKING:
     from postsort.shared.training.datasets.samples import Samples
+    from postsort.shared.training.fit.saved_model import SavedModel
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
