@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, KeysView, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 from postsort.shared.errors import PostsortError
@@ -44,6 +45,11 @@ class Directory:
     @property
     def codes(self) -> KeysView[str]:
         return self._places.keys()
+
+    @property
+    def places(self) -> Mapping[str, str]:
+        """The name of each code's place, which is empty where the list gave none."""
+        return MappingProxyType(self._places)
 
     def __contains__(self, code: str) -> bool:
         return _listed_as(code) in self._places

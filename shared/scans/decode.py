@@ -15,8 +15,17 @@ from postsort.shared.scans.pages import may_hold_many_pages, split_pages
 from postsort.shared.scans.payloads import digest_of
 from postsort.shared.scans.pillow_formats import decode_with_pillow, name_other_format
 from postsort.shared.scans.small_pngs import decode_small_pngs
+from postsort.shared.scans.tones import NoColourError
 
-__all__ = ["ScanError", "decode_file", "decode_page", "decode_pages", "pixel_digest"]
+__all__ = [
+    "ScanError",
+    "decode_file",
+    "decode_page",
+    "decode_pages",
+    "decode_red",
+    "file_pages",
+    "pixel_digest",
+]
 
 _FILES_AT_ONCE = 256
 
@@ -29,21 +38,36 @@ def decode_page(data: bytes) -> Grey:
 
     The array may be read-only. Raises ScanError, whatever is wrong with the bytes.
     """
+    return _decode(data, red=False)
+
+
+def decode_red(data: bytes) -> Grey | None:
+    """The red channel of the page that `decode_page` gives; None if that page has no colour.
+
+    Red print, such as a stamp or the boxes for a code, is nearly as light as paper in it.
+    """
+    try:
+        return _decode(data, red=True)
+    except NoColourError:
+        return None
+
+
+def _decode(data: bytes, red: bool) -> Grey:
     if len(data) > MAX_PAGE_BYTES:
         check_page_bytes(len(data))
     try:
         if data.startswith(png.SIGNATURE):
-            return png.decode_png(data)
+            return png.decode_png(data, red)
         format_name = format_of(data)
         if format_name == "JPEG":
-            return decode_jpeg(data)
+            return decode_jpeg(data, red)
         if format_name == "PDF":
             # Loading PDFium takes time that a folder without PDFs should not pay.
             from postsort.shared.scans.pdf import decode_pdf
 
-            return decode_pdf(data)
+            return decode_pdf(data, red)
         if format_name in SUPPORTED:
-            return decode_with_pillow(data, format_name)
+            return decode_with_pillow(data, format_name, red)
     except MemoryError:
         raise _out_of_memory() from None
     except cv2.error as error:
@@ -74,16 +98,21 @@ def _decode_or_fail(data: bytes, before_work: Callable[[], object]) -> Grey | Sc
 
 def decode_file(path: Path) -> Iterator[Grey]:
     """Each page of a file in turn. Raises ScanError at the first that gives no image."""
+    return map(decode_page, file_pages(path))
+
+
+def file_pages(path: Path) -> Iterator[bytes]:
+    """The bytes of each page of a file, for `decode_page`. Raises ScanError at a broken one."""
     try:
         with path.open("rb") as file:
             if may_hold_many_pages(head := file.read(HEAD_BYTES)):
                 for page in split_pages(file):
                     if page.error:
                         raise page.error
-                    yield decode_page(page.data)
+                    yield page.data
             else:
                 check_page_bytes(path.stat().st_size)
-                yield decode_page(head + file.read())
+                yield head + file.read()
     except OSError as error:
         raise ScanError("unreadable_file", f"the file cannot be read: {error.strerror}") from None
 

@@ -15,6 +15,7 @@ from postsort.shared.scans.failures import cut_short, damaged
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
 from postsort.shared.scans.limits import check_pixels
 from postsort.shared.scans.pillow_formats import decode_with_pillow
+from postsort.shared.scans.tones import NoColourError, grey_of_bgr
 
 _LOST_PIXELS = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
 """libjpeg tells lost pixels from harmless oddities, such as padding, only in words."""
@@ -39,13 +40,13 @@ class _Header(NamedTuple):
     exif: bytes | None
 
 
-def decode_jpeg(data: bytes) -> Grey:
+def decode_jpeg(data: bytes, red: bool = False) -> Grey:
     """The main image. A preview or depth map that a phone adds to it is no page."""
     header = _read_header(data)
     fine = header.dpi >= _HALVED_FROM_DPI and header.width * header.height >= _HALVED_FROM_PIXELS
-    page = _decode(data, header, shrink=2 if fine else 1)
+    page = _decode(data, header, shrink=2 if fine else 1, red=red)
     if page is None:
-        return decode_with_pillow(data, "JPEG")
+        return decode_with_pillow(data, "JPEG", red)
     if header.across != header.down:
         page = square_pixels(page, header.across, header.down)
     return turn_upright(page, orientation_in(header.exif)) if header.exif else page
@@ -56,23 +57,28 @@ def check_jpeg(data: bytes) -> None:
     _decode(data, _read_header(data), shrink=8)
 
 
-def stored_grey(data: bytes) -> Grey | None:
+def stored_grey(data: bytes, red: bool) -> Grey | None:
     """A PDF's JPEG as it is stored, whatever its EXIF says; None if the PDF must explain it."""
     header = _read_header(data)
-    return _decode(data, header, shrink=1) if header.channels in (1, 3) else None
+    return _decode(data, header, shrink=1, red=red) if header.channels in (1, 3) else None
 
 
-def _decode(data: bytes, header: _Header, shrink: int) -> Grey | None:
+def _decode(data: bytes, header: _Header, shrink: int, red: bool = False) -> Grey | None:
     """None for a JPEG that is unusual, but has lost nothing that libjpeg could see."""
+    if red and header.channels == 1:
+        raise NoColourError
     try:
         page = simplejpeg.decode_jpeg(
-            data, "GRAY", min_height=header.height // shrink, min_width=header.width // shrink
+            data,
+            "BGR" if red else "GRAY",
+            min_height=header.height // shrink,
+            min_width=header.width // shrink,
         )
     except ValueError as error:
         if any(words in str(error).lower() for words in _LOST_PIXELS):
             raise damaged("JPEG", error) from None
         return None
-    return np.asarray(page[..., 0], np.uint8)
+    return grey_of_bgr(page, red) if red else np.asarray(page[..., 0], np.uint8)
 
 
 def _read_header(data: bytes) -> _Header:

@@ -14,6 +14,7 @@ from postsort.shared.scans.failures import cut_short, damaged
 from postsort.shared.scans.geometry import square_pixels
 from postsort.shared.scans.jpeg import check_jpeg, stored_grey
 from postsort.shared.scans.limits import MEBIBYTE, check_pixels
+from postsort.shared.scans.tones import NoColourError, grey_of_bgr
 
 _OVERLAYS = re.compile(rb"/(?:SMask|Mask|Annots)\b")
 _POINTS_AN_INCH = 72
@@ -23,7 +24,7 @@ _PIXELS_TO_SPARE = 36_000_000
 """A page is rendered no larger than this, or than its largest image: A4 at 600 dpi."""
 
 
-def decode_pdf(data: bytes) -> Grey:
+def decode_pdf(data: bytes, red: bool = False) -> Grey:
     """The first page as a viewer shows it, turned by its /Rotate."""
     try:
         with closing(pdfium.PdfDocument(data)) as document:
@@ -31,11 +32,13 @@ def decode_pdf(data: bytes) -> Grey:
             shown = list(filter(_is_visible, page.get_objects()))
             images = [each for each in shown if isinstance(each, pdfium.PdfImage)]
             alone = len(shown) == len(images) == 1 and not _OVERLAYS.search(data)
-            if alone and (grey := _whole_page_jpeg(page, images[0])) is not None:
+            if alone and (grey := _whole_page_jpeg(page, images[0], red)) is not None:
                 return grey
+            if red and alone and _is_grey(images[0]):
+                raise NoColourError
             for image in images:
                 _check_image(image)
-            grey = _render(page, *_size(page, images, drawn=len(images) < len(shown)))
+            grey = _render(page, *_size(page, images, drawn=len(images) < len(shown)), red)
             if grey.min() == grey.max():
                 # An image that PDFium cannot decode is left out without a word.
                 for image in images:
@@ -51,14 +54,18 @@ def _is_visible(each: pdfium.PdfObject) -> bool:
     return not (hidden or each.type == pdfium_c.FPDF_PAGEOBJ_FORM)
 
 
-def _whole_page_jpeg(page: pdfium.PdfPage, image: pdfium.PdfImage) -> Grey | None:
+def _is_grey(image: pdfium.PdfImage) -> bool:
+    return bool(image.get_metadata().colorspace == pdfium_c.FPDF_COLORSPACE_DEVICEGRAY)
+
+
+def _whole_page_jpeg(page: pdfium.PdfPage, image: pdfium.PdfImage, red: bool) -> Grey | None:
     """Most scanners' pages are one JPEG from edge to edge, and need no rendering."""
     matrix = image.get_matrix()
     upright = matrix.a > 0 and matrix.d > 0 and matrix.b == matrix.c == 0 and not image.level
     fills_page = np.allclose(image.get_bounds(), page.get_bbox(), atol=0.5)
     if not (upright and fills_page and image.get_filters() == ["DCTDecode"]):
         return None
-    if (grey := stored_grey(bytes(image.get_data()))) is None:
+    if (grey := stored_grey(bytes(image.get_data()), red)) is None:
         return None
     grey = square_pixels(grey, grey.shape[1] / matrix.a, grey.shape[0] / matrix.d)
     return np.ascontiguousarray(np.rot90(grey, -page.get_rotation() // 90))
@@ -103,9 +110,11 @@ def _pixels_a_point(image: pdfium.PdfImage) -> float:
     return float(max(width / across, height / down)) if across and down else 0.0
 
 
-def _render(page: pdfium.PdfPage, width: int, height: int) -> Grey:
+def _render(page: pdfium.PdfPage, width: int, height: int, red: bool) -> Grey:
+    layout = pdfium_c.FPDFBitmap_BGR if red else pdfium_c.FPDFBitmap_Gray
     # `page.render` rounds the size up, which would blur a scan by resampling it one pixel wider.
-    with closing(pdfium.PdfBitmap.new_native(width, height, pdfium_c.FPDFBitmap_Gray)) as bitmap:
+    with closing(pdfium.PdfBitmap.new_native(width, height, layout)) as bitmap:
         bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)
         pdfium_c.FPDF_RenderPageBitmap(bitmap, page, 0, 0, width, height, 0, pdfium_c.FPDF_ANNOT)
-        return np.array(bitmap.to_numpy(), np.uint8).reshape(height, width)
+        samples = np.array(bitmap.to_numpy(), np.uint8)
+    return grey_of_bgr(samples, red) if red else samples.reshape(height, width)

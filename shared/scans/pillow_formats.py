@@ -13,9 +13,10 @@ from postsort.shared.scans.formats import HEAD_BYTES, format_of
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
 from postsort.shared.scans.libtiff import refusing_garbled_strips
 from postsort.shared.scans.limits import check_pixels, too_many_pixels
-from postsort.shared.scans.tones import eight_bits, flatten, grey_of_bgr
+from postsort.shared.scans.tones import NoColourError, eight_bits, flatten, grey_of_bgr
 
 _PLUGINS = {"PNM": "PPM", "WebP": "WEBP"}
+_COLOUR_MODES = ("RGB", "RGBA", "RGBa", "RGBX", "P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 _SIDEWAYS = (5, 6, 7, 8)
 _DEEP_GREY_ALPHA = (16, 16)
 _PREMULTIPLIED, _STRAIGHT = 1, 2
@@ -31,7 +32,7 @@ TiffImagePlugin.OPEN_INFO.update(
 )
 
 
-def decode_with_pillow(data: bytes, format_name: str) -> Grey:
+def decode_with_pillow(data: bytes, format_name: str, red: bool = False) -> Grey:
     plugin = _PLUGINS.get(format_name, format_name)
     try:
         with (
@@ -39,17 +40,21 @@ def decode_with_pillow(data: bytes, format_name: str) -> Grey:
             Image.open(io.BytesIO(data), formats=[plugin]) as image,
         ):
             check_pixels(*image.size)
+            if red and image.mode not in _COLOUR_MODES:
+                raise NoColourError
             if isinstance(image, TiffImagePlugin.TiffImageFile):
                 with refusing_garbled_strips():
-                    return _tiff_page(image, data)
+                    return _tiff_page(image, data, red)
             if format_name == "PNM":
-                return _pnm_page(image, data)
+                return _pnm_page(image, data, red)
             if format_name != "JPEG" and getattr(image, "is_animated", False):
                 raise animated(format_name)
-            page = _bmp_page(image, data) if format_name == "BMP" else grey_of_image(image)
+            page = (
+                _bmp_page(image, data, red) if format_name == "BMP" else grey_of_image(image, red)
+            )
             page = square_pixels(page, *image.info.get("dpi", (1, 1)))
             return turn_upright(page, orientation_in(image.info.get("exif")))
-    except (ScanError, MemoryError):
+    except (ScanError, MemoryError, NoColourError):
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels("too many") from None
@@ -70,8 +75,21 @@ def name_other_format(data: bytes) -> str | None:
         return None
 
 
-def grey_of_image(image: Image.Image) -> Grey:
+def red_of_image(image: Image.Image) -> Grey | None:
+    """The red channel of a Pillow image in any mode; None if the image has no colour."""
+    try:
+        return grey_of_image(image, red=True)
+    except NoColourError:
+        return None
+
+
+def grey_of_image(image: Image.Image, red: bool = False) -> Grey:
     """The grey page of a Pillow image in any mode."""
+    if red:
+        if image.mode not in _COLOUR_MODES:
+            raise NoColourError
+        rgba = np.asarray(image.convert("RGBA"))
+        return grey_of_bgr(cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA), red)
     if image.mode.startswith(("I", "F")):
         return eight_bits(np.asarray(image))
     if image.mode == "LAB":
@@ -82,7 +100,7 @@ def grey_of_image(image: Image.Image) -> Grey:
     return np.asarray(image if image.mode == "L" else image.convert("L"))
 
 
-def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
+def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> Grey:
     """Both libraries turn a TIFF upright as they load it."""
     tags = image.tag_v2
     across, down = (
@@ -92,10 +110,10 @@ def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
         across = down
     if tags.get(ExifTags.Base.Orientation) in _SIDEWAYS:
         across, down = down, across
-    return square_pixels(_tiff_tones(image, data), across, down)
+    return square_pixels(_tiff_tones(image, data, red), across, down)
 
 
-def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
+def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> Grey:
     tags = image.tag_v2
     bits = tags.get(ExifTags.Base.BitsPerSample, ())
     if image.mode == "I":
@@ -105,16 +123,16 @@ def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes) -> Grey:
             raise _unusual_tiff()
         return eight_bits(samples.view(np.uint32))
     if image.mode not in ("RGB", "RGBA") or 16 not in bits:
-        return grey_of_image(image)
+        return grey_of_image(image, red)
     if tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
         raise _unusual_tiff()
     if bits != _DEEP_GREY_ALPHA:
-        return _deep_page(image, data)
+        return _deep_page(image, data, red)
     order = "=" if image.use_load_libtiff else "<" if tags.prefix == b"II" else ">"
     pairs = np.asarray(image).view(f"{order}u2").astype(np.uint16)
     mode = "La" if _PREMULTIPLIED in tags[ExifTags.Base.ExtraSamples] else "LA"
     bands = [Image.fromarray(eight_bits(pairs[..., band])) for band in (0, 1)]
-    return grey_of_image(Image.merge(mode, bands))
+    return grey_of_image(Image.merge(mode, bands), red)
 
 
 def _unusual_tiff() -> ScanError:
@@ -124,18 +142,18 @@ def _unusual_tiff() -> ScanError:
     )
 
 
-def _bmp_page(image: ImageFile.ImageFile, data: bytes) -> Grey:
+def _bmp_page(image: ImageFile.ImageFile, data: bytes, red: bool) -> Grey:
     """A pixel's fourth byte may be alpha or junk, so it counts only where colour shows nothing."""
     _, _, start, layout = image.tile[0]
-    page = grey_of_image(image)
-    if isinstance(layout, tuple) and layout[0] == "BGRX" and page.min() == page.max():
+    page = grey_of_image(image, red)
+    if isinstance(layout, tuple) and layout[0] == "BGRX" and np.ptp(grey_of_image(image)) == 0:
         return grey_of_image(
-            Image.frombytes("RGBA", image.size, data[start:], "raw", "BGRA", *layout[1:])
+            Image.frombytes("RGBA", image.size, data[start:], "raw", "BGRA", *layout[1:]), red
         )
     return page
 
 
-def _pnm_page(image: ImageFile.ImageFile, data: bytes) -> Grey:
+def _pnm_page(image: ImageFile.ImageFile, data: bytes, red: bool) -> Grey:
     decoder, _, start, arguments = image.tile[0]
     deep = image.mode == "I" or (
         decoder == "ppm" and isinstance(arguments, tuple) and arguments[1] > 255
@@ -144,10 +162,10 @@ def _pnm_page(image: ImageFile.ImageFile, data: bytes) -> Grey:
     end = start + -(-image.width * bits // 8) * image.height
     if format_of(data[end : end + HEAD_BYTES].lstrip()) == "PNM":
         raise ScanError("unsupported", "the PNM holds several images; save them as TIFF or PDF")
-    return _deep_page(image, data) if deep and decoder == "ppm" else grey_of_image(image)
+    return _deep_page(image, data, red) if deep and decoder == "ppm" else grey_of_image(image, red)
 
 
-def _deep_page(image: Image.Image, data: bytes) -> Grey:
+def _deep_page(image: Image.Image, data: bytes, red: bool) -> Grey:
     """Pillow keeps only the high byte of deep colour, which is 2 bits of a 10-bit scan."""
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    return grey_of_image(image) if samples is None else grey_of_bgr(samples)
+    return grey_of_image(image, red) if samples is None else grey_of_bgr(samples, red)

@@ -14,7 +14,7 @@ from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import animated, cut_short, damaged
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
 from postsort.shared.scans.limits import check_pixels
-from postsort.shared.scans.tones import grey_of_bgr
+from postsort.shared.scans.tones import NoColourError, grey_of_bgr
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -28,16 +28,20 @@ _IDAT_CHECKSUM = crc32(b"IDAT")
 _checksum_and_next_chunk = struct.Struct(">II4s").unpack_from
 _two_numbers = struct.Struct(">II").unpack_from
 _FORM = struct.Struct(">IIBBBBB")
+_HAS_COLOUR = 2
+"""The bit of the colour type that is set for RGB and for a palette."""
 
 
-def decode_png(data: bytes) -> Grey:
+def decode_png(data: bytes, red: bool = False) -> Grey:
+    if red and not read_head(data[:HEAD_END])[3] & _HAS_COLOUR:
+        raise NoColourError
     head, stream, notes = sort_chunks(data)
     read_head(head)
     picture = b"".join([head, _chunk(b"IDAT", stream), _END])
     samples = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise damaged("PNG", "its pixels do not decode")
-    return _apply_notes(grey_of_bgr(samples), notes)
+    return _apply_notes(grey_of_bgr(samples, red), notes)
 
 
 def is_bare_grey_png(data: bytes) -> bool:

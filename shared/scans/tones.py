@@ -16,12 +16,28 @@ _ONE_TONE = 32
 _SOFT_SHARE = 0.1
 
 
-def grey_of_bgr(samples: NDArray[Any]) -> Grey:
-    """Flatten OpenCV's (height, width) grey, or (height, width, 3 or 4) BGR or BGRA."""
+class NoColourError(Exception):
+    """The red channel was asked for, and the page is grey."""
+
+
+def grey_of_bgr(samples: NDArray[Any], red: bool = False) -> Grey:
+    """Flatten OpenCV's (height, width) grey, or (height, width, 3 or 4) BGR or BGRA.
+
+    With `red`, here and in every decoder, the result is the red channel and not the brightness.
+    """
     if samples.ndim == 2:
+        if red:
+            raise NoColourError
         return eight_bits(samples)
-    grey = eight_bits(cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY))
+    grey = eight_bits(_red_of_bgr(samples) if red else cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY))
     return grey if samples.shape[2] == 3 else flatten(grey, eight_bits(samples[..., 3]))
+
+
+def _red_of_bgr(samples: NDArray[Any]) -> NDArray[Any]:
+    red = cv2.extractChannel(samples, 2)
+    if all(np.array_equal(red, cv2.extractChannel(samples, other)) for other in (0, 1)):
+        raise NoColourError
+    return red
 
 
 def eight_bits(samples: NDArray[Any]) -> Grey:

@@ -62,6 +62,13 @@ def test_a_zip_plus_4_is_looked_up_by_its_first_five(load):
     assert directory.place("100019999") == "New York, NY"
 
 
+def test_the_places_can_be_read_but_not_changed():
+    places = Directory({"00501": "Holtsville, NY", "10001": ""}).places
+    assert places == {"00501": "Holtsville, NY", "10001": ""}
+    with pytest.raises(TypeError):
+        places["10001"] = "New York"
+
+
 def test_other_countries_codes_lose_their_spaces_and_hyphens(load):
     assert set(load("114 55\n00-950\n75001 CEDEX 01\n").codes) == {"11455", "00950", "75001"}
     assert set(load("8001\n1200\n", lengths=(4,)).codes) == {"8001", "1200"}
