@@ -71,7 +71,7 @@ def fill(floor, rows):
             sa.select(pieces.c.id, pieces.c.job_id, kind).where(held),
         ),
         piece_images: (
-            ["piece_id", "png"],
+            ["piece_id", "content"],
             sa.select(review_items.c.piece_id, sa.literal(field_png())),
         ),
     }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from postsort.shared.errors import UsageError
+from postsort.shared.postal.countries import DEFAULT_COUNTRY
 from postsort.shared.reading.rules import Rules
 
 if TYPE_CHECKING:
@@ -22,11 +23,17 @@ DEFAULT_AUDIT = 0.005
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "model": (str, "MODEL", "A model file, or combined (the default), svd or lsq."),
+    "country": (
+        str,
+        "CC",
+        f"Whose codes to read, as two letters. By default {DEFAULT_COUNTRY}. It sets their "
+        "lengths, how they are written, and where in an address they stand.",
+    ),
     "digits": (
         str,
         "LENGTHS",
-        "The code lengths allowed, such as 5, 4,5 or 2-8. By default 5 or 9, and 1 on a crop of "
-        "one character.",
+        "The code lengths allowed, such as 5, 4,5 or 2-8. By default the country's, and 1 on a "
+        "crop of one character.",
     ),
     "min-margin": (
         float,
@@ -41,7 +48,11 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     ),
     "bin-column": (str, "NAME", "The plan's column that holds the bin."),
     "region": (str, "LEFT,TOP,RIGHT,BOTTOM", "The part of the page to read, as fractions."),
-    "rotate": (float, "DEGREES", "Turn each page clockwise before reading it."),
+    "rotate": (
+        float,
+        "DEGREES",
+        "Turn each page clockwise. By default the way up is found for each piece.",
+    ),
     "audit": (
         float,
         "SHARE",
@@ -55,6 +66,7 @@ class ReadingOptions:
     """The options as they were given, by flag or environment; None where one was not."""
 
     model: str | None = None
+    country: str | None = None
     digits: str | None = None
     min_margin: float | None = None
     directory: Path | None = None
@@ -72,7 +84,7 @@ class ReadingOptions:
             raise UsageError("--bin-column names a column of the plan, so it needs --plan.")
 
     def rules(self) -> Rules:
-        return Rules.parse(self.digits, self.min_margin, self.region, self.rotate or 0.0)
+        return Rules.parse(self.digits, self.min_margin, self.region, self.rotate, self.country)
 
     def load_model(self) -> "Model":
         from postsort.shared.reading.model.model import load_model
@@ -84,14 +96,14 @@ class ReadingOptions:
             return None
         from postsort.shared.postal.directory import Directory
 
-        return Directory.load(self.directory, self.rules().lengths)
+        return Directory.load(self.directory, self.rules().code_lengths)
 
     def load_plan(self) -> "Plan | None":
         if self.plan is None:
             return None
         from postsort.shared.postal.plan import Plan
 
-        return Plan.load(self.plan, self.bin_column, self.rules().lengths)
+        return Plan.load(self.plan, self.bin_column, self.rules().code_lengths)
 
 
 def reading_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:

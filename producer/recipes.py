@@ -22,6 +22,7 @@ class Prepared:
         given, asked = self.options, self.recipe
         compared = {
             "--model": (given.model, asked.model, kept.model),
+            "--country": (given.country, asked.rules.country, kept.rules.country),
             "--digits": (given.digits, asked.rules.lengths, kept.rules.lengths),
             "--min-margin": (given.min_margin, asked.rules.min_margin, kept.rules.min_margin),
             "--directory": (given.directory, asked.directory, kept.directory),

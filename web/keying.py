@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -9,13 +10,15 @@ import sqlalchemy as sa
 from flask import Blueprint, current_app, g, render_template
 
 from postsort.shared.errors import UsageError
+from postsort.shared.pictures.upright import Picture
+from postsort.shared.scans.failures import ScanError
 from postsort.shared.store.review import decisions, review_queue
 from postsort.shared.store.review.code_checks import parse_code
 from postsort.shared.store.review.decisions import Answer, Request
 from postsort.shared.store.review.review_queue import Piece
 from postsort.web.fields import Fields
 from postsort.web.service import service
-from postsort.web.wording import job_title, reason_title
+from postsort.web.wording import job_title, keyer_detail, reason_title
 
 routes = Blueprint("keying", __name__)
 
@@ -42,6 +45,10 @@ def claim() -> Json:
         kept = review_queue.keep_claims(connection, desk, holding, seconds)
         pieces = review_queue.claim(connection, desk, want, seconds, job_id, skipped)
         shown = [_as_shown(connection, piece) for piece in pieces]
+        pictures = [review_queue.load_picture(connection, piece.id) for piece in pieces]
+    # Turning a picture takes a moment, so it is done once the database is free again.
+    for piece, picture in zip(shown, pictures, strict=True):
+        piece["image"] = _data_url(picture)
     return {"pieces": shown, "lost": sorted(set(holding) - kept)}
 
 
@@ -105,10 +112,18 @@ def _request(fields: Fields) -> Request:
     return Request(fields.key("request"), g.keyer, fields.key("desk"))
 
 
+def _data_url(picture: Picture | None) -> str:
+    """Empty for a picture that is missing or damaged. The page says so, and keying goes on."""
+    with suppress(ScanError):
+        if picture:
+            media_type, content = picture.for_browser()
+            return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return "data:,"
+
+
 def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
     """All that the page needs for a piece, so that showing it takes no request."""
     check = service().checks.of(connection, piece)
-    png = review_queue.load_image(connection, piece.id) or b""
     shown = {
         "id": piece.id,
         "job": piece.job_id,
@@ -117,7 +132,6 @@ def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
         "audit": piece.in_audit,
         "lengths": check.lengths,
         "title": reason_title(piece.reason),
-        "image": f"data:image/png;base64,{base64.b64encode(png).decode()}",
     }
     if piece.blind:
         # Not even the file's name, which may hold the code.
@@ -128,7 +142,8 @@ def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
         "source": piece.source,
         "page": piece.page,
         "reason": piece.reason,
-        "detail": piece.detail,
+        "detail": keyer_detail(piece.reason, piece.detail),
+        "box": piece.close_up,
         "doubt": piece.doubt,
         "guess": check(piece.guess) if piece.guess else None,
         "runner_up": check(piece.runner_up) if piece.runner_up and not piece.in_audit else None,

@@ -1,9 +1,11 @@
 """A stored image drawn with block characters, two pixels to a character, for the terminal."""
 
 import io
+import math
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.rules import Box
@@ -12,13 +14,38 @@ MOST_ROWS = 28
 GREY_RAMP = range(232, 256)
 """The greys of a 256-colour terminal, darkest first."""
 
+Part = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
 
-def draw_picture(png: bytes, doubt: Box | None, columns: int, shades: bool) -> str:
-    """The image within `columns`, with carets under the doubtful digit."""
+
+def draw_picture(
+    png: bytes, doubt: Box | None, columns: int, shades: bool, box: Box | None = None
+) -> str:
+    """The image within `columns`, with carets under the doubtful digit.
+
+    With a `box`, the whole image is drawn with that part framed, and then that part enlarged.
+    """
     with Image.open(io.BytesIO(png)) as image:
         page = image.convert("L")
-    left, top, right, bottom = _inked_part(np.asarray(page))
-    part = page.crop((left, top, right, bottom))
+    if box is None:
+        return _draw_part(page, _inked_part(np.asarray(page)), doubt, columns, shades)
+    part = _with_border(
+        [round(share * side) for share, side in zip(box, page.size * 2, strict=True)], page.size
+    )
+    framed = page.copy()
+    ink = 0 if np.median(np.asarray(page)) > 127 else 255
+    # The frame must be as thick as one of the terminal's pixels to show.
+    thickness = math.ceil(max(page.width / columns, page.height / (2 * MOST_ROWS)))
+    outside = [edge + thickness * way for edge, way in zip(part, (-1, -1, 1, 1), strict=True)]
+    ImageDraw.Draw(framed).rectangle(outside, outline=ink, width=thickness)
+    whole = _draw_part(framed, (0, 0, *page.size), None, columns, shades)
+    return f"{whole}\n\n{_draw_part(page, part, doubt, columns, shades)}"
+
+
+def _draw_part(
+    page: Image.Image, place: Part, doubt: Box | None, columns: int, shades: bool
+) -> str:
+    left, part = place[0], page.crop(place)
     scale = min(columns / part.width, 2 * MOST_ROWS / part.height, 1.0)
     size = max(1, round(part.width * scale)), 2 * max(1, round(part.height * scale / 2))
     small = part.resize(size, Image.Resampling.LANCZOS)
@@ -36,11 +63,15 @@ def _ink(pixels: Grey) -> np.ndarray:
     return np.asarray(contrast > max(24, 0.4 * contrast.max()))
 
 
-def _inked_part(pixels: Grey) -> tuple[int, int, int, int]:
+def _inked_part(pixels: Grey) -> Part:
     """The ink with a border of paper: a terminal has few pixels to spend on the rest."""
     height, width = pixels.shape
     inked = Image.fromarray(_ink(pixels)).getbbox()
-    left, top, right, bottom = inked or (0, 0, width, height)
+    return _with_border(inked or (0, 0, width, height), (width, height))
+
+
+def _with_border(part: Sequence[int], size: tuple[int, int]) -> Part:
+    (left, top, right, bottom), (width, height) = part, size
     border = max(3, (bottom - top) // 4)
     return (
         max(left - border, 0),

@@ -16,7 +16,7 @@ from postsort.shared.store.review.review_queue import (
     AUDIT,
     REVIEW,
     Piece,
-    load_image,
+    load_picture,
     load_piece,
     waiting_pieces,
 )
@@ -47,7 +47,7 @@ def list_pieces(
 def show_piece(database: Database, piece_id: int, columns: int, shades: bool) -> str:
     with database.read() as connection:
         piece = load_piece(connection, piece_id)
-        png = load_image(connection, piece_id)
+        picture = load_picture(connection, piece_id)
         check = CodeChecks().of(connection, piece)
         past = history(connection, piece_id)
     facts = list(_facts(piece, check))
@@ -56,18 +56,19 @@ def show_piece(database: Database, piece_id: int, columns: int, shades: bool) ->
         undone = ", undone" if decision.undone_at else ""
         when = f"{decision.decided_at:%Y-%m-%d %H:%M:%S} UTC"
         facts.append(("decision", f"{what} by {decision.keyer} at {when}{undone}"))
-    if png is None:
+    if picture is None:
         return _aligned([*facts, ("image", _why_no_image(piece))])
-    picture = draw_picture(png, None if piece.blind else piece.doubt, max(columns, 20), shades)
-    return f"{picture}\n{_aligned(facts)}"
+    doubt = None if piece.blind else piece.doubt
+    drawing = draw_picture(picture.as_png(), doubt, max(columns, 20), shades, piece.close_up)
+    return f"{drawing}\n{_aligned(facts)}"
 
 
 def save_image(database: Database, piece_id: int, path: Path) -> None:
     with database.read() as connection:
-        png = load_image(connection, piece_id)
-    if png is None:
+        picture = load_picture(connection, piece_id)
+    if picture is None:
         raise PostsortError(f"Piece {piece_id} has no stored image to save.")
-    path.write_bytes(png)
+    path.write_bytes(picture.as_png())
 
 
 def decide_piece(

@@ -9,6 +9,17 @@ _REASONS = {
     "not_a_digit": "Not digits",
     "blank": "Blank page",
     "crowded": "Crowded page",
+    "no_address": "No address found",
+    "no_code": "No code found",
+    "conflict": "Conflict",
+    "struck_out": "Crossed out",
+}
+_ADVICE = {
+    "crowded": "Find the destination's code among the rest, and key it.",
+    "no_address": "Key the destination's code, never the sender's. Without one it is unreadable.",
+    "no_code": "Key the destination's code if you see one. Without one it is unreadable.",
+    "conflict": "Key the code where the piece should go.",
+    "struck_out": "Key the code that was written in its place, if there is one.",
 }
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
@@ -19,6 +30,14 @@ def job_title(job: Job) -> str:
 
 def reason_title(reason: str | None) -> str:
     return _REASONS.get(reason or "") or (reason or "audit").replace("_", " ").capitalize()
+
+
+def keyer_detail(reason: str | None, detail: str | None) -> str | None:
+    """What a keyer can do about a reason. The row's own detail is written for the operator."""
+    advice = _ADVICE.get(reason or "")
+    if reason == "conflict" and detail:
+        return f"{detail.rstrip('.')}. {advice}"  # Only the detail says what disagrees.
+    return advice or detail
 
 
 def duration(seconds: float) -> str:

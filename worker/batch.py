@@ -3,7 +3,6 @@
 import gc
 from collections import Counter
 from functools import lru_cache
-from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -49,8 +48,10 @@ def sort_batch(
         except Exception:  # Whatever one image set off must not fail its neighbours.
             result = sorter.sort_carefully(scans)
 
-    if patiently(lambda: record_batch(database, job, batch_id, result.rows, result.held), patience):
-        return Counter(map(itemgetter(3), result.rows))
+    if patiently(
+        lambda: record_batch(database, job, batch_id, result.rows, result.review_items), patience
+    ):
+        return Counter(row.status for row in result.rows)
     return Counter()
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from zlib import crc32
 
-import cv2
 import numpy as np
 import sqlalchemy as sa
 
@@ -13,17 +12,18 @@ from postsort.shared.names import stored_name
 from postsort.shared.postal.plan import default_bin
 from postsort.shared.processes import TRIES, Crashed, Sandbox, hang_timer
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.frame import frame_page
 from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
-from postsort.shared.scans.decode import decode_pages, pixel_digest
-from postsort.shared.scans.png import is_bare_grey_png
-from postsort.shared.store.jobs.recording import Held, Identity, Row
+from postsort.shared.reading.readings import Reading
+from postsort.shared.scans.decode import decode_pages, decode_red, pixel_digest
+from postsort.shared.statuses import Status
+from postsort.shared.store.jobs.recording import Identity, ReviewItem, Row
 from postsort.shared.store.jobs.records import Recipe, load_blob
-from postsort.shared.transport.payloads import Failure, Scan, file_digest
+from postsort.shared.store.review.review_queue import AUDIT, REVIEW
+from postsort.shared.transport.payloads import Scan, file_digest
+from postsort.worker.review_items import review_item
 
 _PIXELS_AT_ONCE = 4_000_000
-_LONGEST_KEPT_SIDE = 1600
 
 
 @dataclass
@@ -31,14 +31,13 @@ class Sorted:
     """A row for each scan, and the image of each piece that a person will see."""
 
     rows: list[Row] = field(default_factory=list)
-    held: dict[Identity, Held] = field(default_factory=dict)
+    review_items: dict[Identity, ReviewItem] = field(default_factory=dict)
 
     def fail(self, scan: Scan, reason: str, detail: str) -> None:
-        name, page, digest, _ = scan
         # A library's message may quote any bytes, and Postgres takes neither NUL nor surrogates.
         detail = detail.replace("\0", "").encode(errors="replace").decode()
-        verdict = (stored_name(name), page, digest, "failed", reason, None, detail, None, None)
-        self.rows.append((*verdict, None, None, None, None))
+        source = stored_name(scan.name)
+        self.rows.append(Row(source, scan.page, scan.digest, Status.FAILED, reason, detail))
 
 
 class Sorter:
@@ -49,7 +48,7 @@ class Sorter:
         directory, plan = recipe.load_directory(connection), recipe.load_plan(connection)
         self._rules = recipe.rules
         self._watched = watched
-        self._reader = Reader(model, self._rules, None if directory is None else directory.codes)
+        self._reader = Reader(model, self._rules, None if directory is None else directory.places)
         self._bin_for = default_bin if plan is None else plan.bin_for
         self._audit_below = recipe.audit_share * 2**32
 
@@ -60,10 +59,10 @@ class Sorter:
         pages: list[Grey] = []
         pixels = 0
         with hang_timer(settings.HANG_SECONDS.number()) as still_alive:
-            files = [scan[3] for scan in scans if isinstance(scan[3], bytes)]
+            files = [scan.content for scan in scans if not scan.failure]
             images = decode_pages(files, still_alive)
             for scan in scans:
-                page = next(images) if isinstance(scan[3], bytes) else scan[3]
+                page = scan.failure or next(images)
                 if not isinstance(page, np.ndarray):
                     result.fail(scan, page.reason, page.detail)
                     continue
@@ -90,7 +89,7 @@ class Sorter:
                 try:
                     for one in sandbox.run(len(result.rows)):
                         result.rows += one.rows
-                        result.held |= one.held
+                        result.review_items |= one.review_items
                         tries = 0
                 except Crashed as crash:
                     tries += crash.tries
@@ -101,36 +100,40 @@ class Sorter:
         return result
 
     def _read(self, scans: Sequence[Scan], pages: Sequence[Grey], result: Sorted) -> None:
-        readings = self._reader.read(pages)
+        readings = self._reader.read(pages, red_of=lambda i: decode_red(scans[i].content))
         for scan, page, reading in zip(scans, pages, readings, strict=True):
-            name, number, digest, file = scan
-            reason: str | None
-            guess, runner_up, residual, margin, reason, detail, doubt, *_ = reading
-            source = stored_name(name)
-            code = bin = None
-            if reason is None and guess is not None:
-                bin = self._bin_for(guess)
-                if bin is None:
-                    reason, detail = "not_in_plan", f"the plan has no bin for {guess}"
-                else:
-                    code = guess
-            status = "review" if code is None else "accepted"
-            # In a hot folder, an image may be read before the last bytes of its file arrive.
-            pixels = file_digest(pixel_digest(page)) if digest < 0 or self._watched else None
-            # fmt: off
-            result.rows.append((source, number, digest, status, reason, pixels, detail, code, bin,
-                                guess, runner_up, residual, margin))
-            # fmt: on
-            # By the piece's identity and not by chance, so that a batch read twice is the same.
-            if code is None or crc32(source.encode(), digest + number) < self._audit_below:
-                kind = "review" if code is None else "audit"
-                result.held[source, number, digest] = Held(kind, doubt, self._picture(page, file))
+            row = self._bin(scan, page, reading)
+            result.rows.append(row)
+            if row.code is None or self._is_audited(row):
+                kind = REVIEW if row.code is None else AUDIT
+                item = review_item(kind, page, scan.content, reading, self._rules)
+                result.review_items[row.identity] = item
 
-    def _picture(self, page: Grey, file: bytes | Failure) -> bytes:
-        framed = frame_page(page, self._rules)
-        if (longest := max(framed.shape)) > _LONGEST_KEPT_SIDE:
-            size = [max(1, side * _LONGEST_KEPT_SIDE // longest) for side in framed.shape[::-1]]
-            framed = cv2.resize(framed, size, interpolation=cv2.INTER_AREA).astype(page.dtype)
-        elif framed is page and isinstance(file, bytes) and is_bare_grey_png(file):
-            return file
-        return cv2.imencode(".png", framed)[1].tobytes()
+    def _bin(self, scan: Scan, page: Grey, reading: Reading) -> Row:
+        reason: str | None = reading.reason
+        detail, guess = reading.detail, reading.guess
+        bin_name = self._bin_for(guess) if guess and not reason else None
+        if bin_name is None and not reason:
+            reason, detail = "not_in_plan", f"the plan has no bin for {guess}"
+        # In a hot folder, an image may be read before the last bytes of its file arrive.
+        compare_pixels = scan.digest < 0 or self._watched
+        return Row(
+            stored_name(scan.name),
+            scan.page,
+            scan.digest,
+            Status.REVIEW if reason else Status.ACCEPTED,
+            reason,
+            detail,
+            file_digest(pixel_digest(page)) if compare_pixels else None,
+            None if reason else guess,
+            bin_name,
+            guess,
+            reading.runner_up,
+            reading.residual,
+            reading.margin,
+            reading.found_by,
+        )
+
+    def _is_audited(self, row: Row) -> bool:
+        """Drawn by the piece's identity and not by chance, so a batch read twice is the same."""
+        return crc32(row.source.encode(), row.digest + row.page) < self._audit_below

@@ -62,13 +62,14 @@ def bins(
         refuse_to_overwrite(out, database.file, plan_file)
         found = find_job(connection, job)
         rules = found.recipe.rules
-        plan = Plan.load(plan_file, bin_column, rules.lengths) if plan_file else None
+        plan = Plan.load(plan_file, bin_column, rules.code_lengths) if plan_file else None
         lines = job_manifest(connection, found, plan)
     export(manifest_table(lines), format_name, out)
     total, used = sum(line.pieces for line in lines), sum(line.kind == "bin" for line in lines)
     for line in (
         f"Job {found.id} ({found.label}): {total:,} piece{'s' * (total != 1)}, "
         f"{used:,} bin{'s' * (used != 1)}{f' under {plan_file}' if plan_file else ''}.",
-        f"Database {database.name}, model {found.recipe.model_name}, {rules.describe_lengths()}.",
+        f"Database {database.name}, model {found.recipe.model_name}, "
+        f"country {rules.country}, {rules.describe_lengths()}.",
     ):
         click.echo(printable(line), err=True)

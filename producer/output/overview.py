@@ -67,6 +67,7 @@ class Overview:
             "code_lengths": job.recipe.rules.describe_lengths(),
             "created_at": job.created_at,
             "resume": self.resume.get(job.id),
+            "country": job.recipe.rules.country,
         }
 
     def _job_lines(self) -> Iterator[str]:

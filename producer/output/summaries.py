@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from postsort.shared.names import printable
+from postsort.shared.postal.countries import COUNTRIES
 
 if TYPE_CHECKING:
     from postsort.producer.submitting import Outcome
@@ -19,6 +20,7 @@ def in_force(recipe: "Recipe") -> dict[str, str]:
     """The settings that every summary names."""
     return {
         "model": f"{recipe.model_name} ({recipe.model})",
+        "country": f"{recipe.rules.country} ({COUNTRIES[recipe.rules.country].name})",
         "code lengths": recipe.rules.describe_lengths(),
     }
 

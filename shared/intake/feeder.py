@@ -28,7 +28,7 @@ from postsort.shared.store.jobs.recording import (
 )
 from postsort.shared.store.jobs.records import Job, kindred_jobs
 from postsort.shared.transport.dispatch import Dispatch
-from postsort.shared.transport.payloads import Failure, Scan, pack
+from postsort.shared.transport.payloads import Scan, pack
 
 T = TypeVar("T")
 log = logging.getLogger("postsort")
@@ -123,7 +123,8 @@ class Feed:
                     self._send_new(scans, stamps)
                     scans, stamps, weight = [], [], 0
                 scans.append(scan)
-                weight += len(scan[3]) if scan[1] == 1 else max(len(scan[3]), _PAGE_WEIGHT)
+                size = len(scan.content)
+                weight += size if scan.page == 1 else max(size, _PAGE_WEIGHT)
             # It goes with the file's last page: until then the file is not known.
             stamps.append(stamp)
             self.expected -= 1
@@ -163,8 +164,8 @@ class Feed:
         last = None
         for last in pages:
             yield last
-        if last and not isinstance(last[3], Failure):
-            source, end = stored_name(last[0]), last[1]
+        if last and not last.failure:
+            source, end = stored_name(last.name), last.page
             self._floor.write(lambda c: forget_failures(c, self.kin, [source], past=end))
 
     def _contents(self, batch: ledger.Batch) -> ledger.Contents:
@@ -177,7 +178,7 @@ class Feed:
         if not scans and not stamped:
             return
         payload = pack(scans) if scans else b""
-        contents = [scan[0] for scan in scans], [scan[1] for scan in scans]
+        contents = [scan.name for scan in scans], [scan.page for scan in scans]
 
         def record(connection: sa.Connection) -> ledger.Batch:
             control.keep_job(connection, self.job.id, self._name, self._lease)
@@ -191,12 +192,12 @@ class Feed:
 
     def _without_known(self, scans: list[Scan]) -> list[Scan]:
         """A page with a failed row always goes on, so that the row can be replaced."""
-        sources = [stored_name(scan[0]) for scan in scans]
+        sources = [stored_name(scan.name) for scan in scans]
         known = self._floor.read(lambda c: known_pieces(c, self.kin, sources))
         new = []
         for source, scan in zip(sources, scans, strict=True):
-            rows = known.get((source, scan[1]), ())
-            if any(row.failure for row in rows) or all(row.digest != scan[2] for row in rows):
+            rows = known.get((source, scan.page), ())
+            if any(row.failure for row in rows) or all(row.digest != scan.digest for row in rows):
                 new.append(scan)
         return new
 

@@ -71,7 +71,7 @@ class Folder:
             finally:
                 os.close(file)
         except ScanError as error:
-            return stamp, [(name, 1, NO_CONTENT, Failure(error.reason, error.detail))]
+            return stamp, [_failed(name, 1, error.reason, error.detail)]
         except OSError as error:
             # A link to itself, a socket or a pipe is no scan, unless it is named like one.
             if error.errno in (errno.ELOOP, errno.ENXIO) and not _looks_like_mail(name):
@@ -79,7 +79,7 @@ class Folder:
                 return b"", ()
             return b"", [_unreadable(name, 1, error)]
         digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
-        return stamp, ((name, 1, digest, data),)
+        return stamp, (Scan(name, 1, digest, data),)
 
     def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
         """One scan for each name and page, as the file is now. A long file is split only once."""
@@ -89,11 +89,13 @@ class Folder:
             if name != current or page <= reached:
                 scans = iter(self.load(name)[1])
             current, reached = name, page
-            gone = Failure("unreadable_file", "the page was gone before it could be read")
-            yield next((scan for scan in scans if scan[1] == page), (name, page, NO_CONTENT, gone))
+            gone = _failed(
+                name, page, "unreadable_file", "the page was gone before it could be read"
+            )
+            yield next((scan for scan in scans if scan.page == page), gone)
 
     def can_read(self, name: str) -> bool:
-        return not any(isinstance(scan[3], Failure) for scan in islice(self.load(name)[1], 1))
+        return not any(scan.failure for scan in islice(self.load(name)[1], 1))
 
     def is_clutter(self, name: str) -> bool:
         if not has_clutter_name(name):
@@ -114,7 +116,7 @@ class Folder:
                 tries += crash.tries
                 if tries >= TRIES:
                     detail = f"the process that split the file {crash}; no later page was reached"
-                    yield name, done + 1, NO_CONTENT, Failure("crashed", detail)
+                    yield _failed(name, done + 1, "crashed", detail)
                     return
 
     def _split(self, task: tuple[str, int]) -> Iterator[Scan]:
@@ -123,8 +125,8 @@ class Folder:
             with (self.root / name).open("rb") as file:
                 for page in islice(split_pages(file), done, None):
                     done = page.number
-                    failure = page.error and Failure(page.error.reason, page.error.detail)
-                    yield name, done, page_digest(page.digest), failure or page.data
+                    failure = Failure(page.error.reason, page.error.detail) if page.error else None
+                    yield Scan(name, done, page_digest(page.digest), page.data, failure)
         except OSError as error:
             yield _unreadable(name, done + 1, error)
 
@@ -139,4 +141,8 @@ def _unreadable(name: str, page: int, error: OSError) -> Scan:
         what = "the folder cannot be listed, and any files in it were not read"
     elif error.strerror:
         what = f"{what}: {error.strerror}"
-    return name, page, NO_CONTENT, Failure("unreadable_file", what)
+    return _failed(name, page, "unreadable_file", what)
+
+
+def _failed(name: str, page: int, reason: str, detail: str) -> Scan:
+    return Scan(name, page, NO_CONTENT, b"", Failure(reason, detail))

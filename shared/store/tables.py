@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from postsort.shared.store.clock import Moment
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData(
     naming_convention={
@@ -133,6 +133,7 @@ pieces = sa.Table(
     sa.Column("reviewed_by", sa.Text),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("found_by", sa.Text),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
     # Status first, or Postgres would scan a whole new job through it to find one source.
     sa.Index("pieces_by_status", "status", "job_id"),
@@ -148,22 +149,28 @@ review_items = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("priority", sa.SmallInteger, nullable=False, server_default="0"),
     sa.Column("waiting", sa.Boolean, nullable=False, server_default=sa.true()),
+    # Where the most doubtful digit stands, as fractions of the upright picture.
     sa.Column("doubt", sa.JSON(none_as_null=True)),
     sa.Column("blind_code", sa.Text),
     sa.Column("claimed_by", sa.Text),
     sa.Column("claimed_until", Moment),
+    # Where the likely code stands, as fractions of the upright picture.
+    sa.Column("box", sa.JSON(none_as_null=True)),
+    # Whether the piece is a crop of one character, for which a keyer may type one digit.
+    sa.Column("one_character", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("review_items_in_turn", "waiting", sa.text("priority DESC"), "piece_id"),
     sa.Index("review_items_by_job", "job_id", "waiting", "piece_id"),
     sa.Index("review_items_by_kind", "kind", "waiting", "job_id"),
     sa.Index("review_items_by_claim", "claimed_by"),
 )
 
-# The framed page of each piece in review or audit.
+# The whole page of each piece in review or audit, and the degrees clockwise that make it upright.
 piece_images = sa.Table(
     "piece_images",
     metadata,
     _piece_id(primary_key=True),
-    sa.Column("png", sa.LargeBinary, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("turn", sa.Double, nullable=False, server_default="0"),
 )
 
 decisions = sa.Table(
@@ -205,7 +212,7 @@ _RESULTS = sa.select(
     *pieces.c["source", "page", "status", "reason", "detail", "code", "bin"],
     *pieces.c["guess", "runner_up", "residual", "margin"],
     jobs.c.model,
-    *pieces.c["reviewed_by", "created_at", "updated_at"],
+    *pieces.c["reviewed_by", "created_at", "updated_at", "found_by"],
 ).join_from(pieces, jobs, pieces.c.job_id == jobs.c.id)
 
 results = sa.table("results", *(sa.column(c.name, c.type) for c in _RESULTS.selected_columns))

@@ -19,8 +19,17 @@ class Failure(NamedTuple):
     detail: str
 
 
-Scan = tuple[str, int, int, bytes | Failure]
-"""A piece on its way: file name, page, digest, and image. A plain tuple, for speed."""
+class Scan(NamedTuple):
+    """A piece on its way from its file to the reader."""
+
+    name: str
+    """The file's path under the job's folder."""
+    page: int
+    digest: int
+    """Tells apart the contents that this name and page have had."""
+    content: bytes
+    """An image file of one page; empty if there is a failure."""
+    failure: Failure | None = None
 
 
 class DamagedPayload(PostsortError):
@@ -38,9 +47,8 @@ def page_digest(full_hash: bytes) -> int:
 
 
 def pack(scans: Sequence[Scan]) -> bytes:
-    names, pages, digests, contents = zip(*scans, strict=True)
-    images = [image if type(image) is bytes else b"" for image in contents]
-    failures = [(at, *why) for at, why in enumerate(contents) if type(why) is not bytes]
+    names, pages, digests, images, whys = zip(*scans, strict=True)
+    failures = [(at, *why) for at, why in enumerate(whys) if why]
     header = json.dumps([names, failures]).encode()
     numbers = struct.pack(f"<{3 * len(names)}q", *pages, *digests, *map(len, images))
     return b"".join([_MAGIC, header, b"\n", numbers, *images])
@@ -56,8 +64,9 @@ def unpack(payload: bytes) -> list[Scan]:
         )
         ends = list(accumulate(sizes, initial=start + 3 * column.size))
         if payload.startswith(_MAGIC) and ends[-1] == len(payload):
-            images: list[bytes | Failure] = [payload[begin:end] for begin, end in pairwise(ends)]
+            images = [payload[begin:end] for begin, end in pairwise(ends)]
+            scans = list(map(Scan, names, pages, digests, images))
             for at, *why in failures:
-                images[at] = Failure(*why)
-            return list(zip(names, pages, digests, images, strict=True))
+                scans[at] = scans[at]._replace(failure=Failure(*why))
+            return scans
     raise DamagedPayload("A batch's bytes are damaged, or come from another version of postsort.")

@@ -13,11 +13,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Rules
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.jobs.progress import job_progress
-from postsort.shared.store.jobs.recording import Held, record_batch
+from postsort.shared.store.jobs.recording import ReviewItem, Row, record_batch
 from postsort.shared.store.jobs.records import Recipe, create_job
 from postsort.shared.store.tables import pieces, review_items
 
@@ -27,7 +28,7 @@ FILES = st.sets(st.sampled_from("abcdefgh"), min_size=1, max_size=3).map(sorted)
 
 
 def row_of(name):
-    return (name, 1, 7, "review", "blank", *[None] * 8)
+    return Row(name, 1, 7, "review", "blank")
 
 
 class Ledger(RuleBasedStateMachine):
@@ -105,9 +106,9 @@ class Ledger(RuleBasedStateMachine):
     def deliver(self, data):
         batch = self.some_batch(data)
         rows = [row_of(name) for name in self.files[batch]]
-        held = {row[:3]: Held("review", None, b"png") for row in rows}
+        items = {row.identity: ReviewItem("review", Picture(b"png", 0)) for row in rows}
         wanted = self.states[batch] in ledger.OPEN
-        assert record_batch(self.database, self.job, batch, rows, held) == wanted
+        assert record_batch(self.database, self.job, batch, rows, items) == wanted
         if wanted:
             self.states[batch] = "done"
             self.read |= set(self.files[batch])

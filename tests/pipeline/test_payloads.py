@@ -1,11 +1,11 @@
 import pytest
 
-from postsort.shared.transport.payloads import DamagedPayload, Failure, pack, unpack
+from postsort.shared.transport.payloads import DamagedPayload, Failure, Scan, pack, unpack
 
 SCANS = [
-    ("a\nb \udcff.png", 1, 2**63 - 1, b"\n\0image"),
-    ("tray.tif", 20_000, -(2**63), Failure("undecodable", 'it says "no"')),
-    ("empty.png", 1, 0, b""),
+    Scan("a\nb \udcff.png", 1, 2**63 - 1, b"\n\0image"),
+    Scan("tray.tif", 20_000, -(2**63), b"", Failure("undecodable", 'it says "no"')),
+    Scan("empty.png", 1, 0, b""),
 ]
 
 

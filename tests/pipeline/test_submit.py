@@ -2,13 +2,17 @@ import io
 import json
 import os
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from postsort.shared.sample import compose_code
-from tests.support.scans import write_blanks, write_codes, write_digits, write_scans
+from postsort.shared.scans.decode import decode_page
+from postsort.shared.store.database import open_database
+from postsort.shared.store.review.keyed import keyed_pieces
+from tests.support.scans import write_blanks, write_codes, write_digits, write_page, write_scans
 
 
 def sources(command):
@@ -260,7 +264,9 @@ def test_a_keyer_is_shown_the_pixels_that_were_read_and_none_of_the_files_notes(
     page.rotate(180).save(mail / "turned.png", exif=exif)
     page.convert("RGB").save(mail / "colour.png")
     local.run("submit", mail, "--min-margin", 99)
-    shown = [Image.open(io.BytesIO(row["png"])) for row in local.sql("SELECT * FROM piece_images")]
+    shown = [
+        Image.open(io.BytesIO(row["content"])) for row in local.sql("SELECT * FROM piece_images")
+    ]
     assert [(np.array_equal(image, page), image.info) for image in shown] == [(True, {})] * 3
 
 
@@ -297,6 +303,7 @@ def test_the_demo_sorts_its_sample_once_and_its_next_commands_work(postsort):
         (["--no-wait"], "POSTSORT_BROKER_URL"),
         (["--audit", "5"], "--audit"),
         (["--digits", "five"], "--digits"),
+        (["--country", "GB"], "have letters"),
         (["--model", "missing.model"], "missing.model"),
         (["--bin-column", "bin"], "--plan"),
     ],
@@ -304,3 +311,39 @@ def test_the_demo_sorts_its_sample_once_and_its_next_commands_work(postsort):
 def test_wrong_usage_is_named_and_starts_no_database(postsort, mail, words, named):
     assert named in postsort.run("submit", mail, *words, status=2).stderr
     assert not (postsort.cwd / "postsort.db").exists()
+
+
+def test_a_job_keeps_its_country_and_checks_plans_and_keyed_codes_against_it(postsort, mail):
+    write_blanks(mail, 1)
+    (postsort.cwd / "plan.csv").write_text("code,bin\n1010,Vienna\n")
+    assert "5 or 9" in postsort.run("submit", mail, "--plan", "plan.csv", status=2).stderr
+    first = postsort.run("submit", mail, "--plan", "plan.csv", env={"POSTSORT_COUNTRY": "at"})
+    assert "AT (Austria)" in first.stdout
+    assert "--country" in postsort.run("submit", mail, "--country", "CH", status=2).stderr
+    assert "takes 4 digits" in postsort.run("review", "set", 1, "10100", status=2).stderr
+    postsort.run("review", "set", 1, "1010")
+    assert "Vienna" in postsort.run("bins", "--plan", "plan.csv").stdout
+    postsort.sql("UPDATE jobs SET listed = false")
+    assert "--country AT" in postsort.run("status").stdout
+
+
+def test_under_a_region_the_keyer_gets_the_whole_piece_upright_with_its_code_boxed(local, mail):
+    code = compose_code("40213", np.random.default_rng(1))
+    upright = np.full((400, 700), 255, np.uint8)
+    upright[20:40, 20:200] = 0
+    upright[280 : 280 + code.shape[0], 370 : 370 + code.shape[1]] = code
+    write_page(mail / "card.png", np.rot90(upright))
+    local.run("submit", mail, "--rotate", 90, "--region", "0.5,0.6,1,1", "--min-margin", 99)
+    assert [(row["guess"], row["found_by"]) for row in local.rows()] == [("40213", "field")]
+
+    drawn = local.run("review", "show", 1, "--save", "shown.png").stdout
+    assert np.array_equal(Image.open(local.cwd / "shown.png"), upright)
+    assert ["█" in part for part in drawn.split("\n\n")[:2]] == [True, True]
+    local.run("review", "set", 1, "7", status=2)
+    local.run("review", "set", 1, "40213")
+    with closing(open_database(local.database_url)) as database, database.read() as connection:
+        (keyed,) = keyed_pieces(connection)
+    assert np.array_equal(decode_page(keyed.image), upright) and keyed.country == "US"
+    left, top, right, bottom = (np.array(keyed.box) * (700, 400, 700, 400)).round().astype(int)
+    assert left >= 350 and top >= 240
+    assert (upright[top:bottom, left:right] < 128).sum() > 0.95 * (code < 128).sum()

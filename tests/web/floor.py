@@ -66,10 +66,13 @@ class Floor:
             connection.execute(jobs.update().filter_by(id=job.id).values(listed=True))
         return job
 
-    def waiting(self, job, count=1, png=None, **columns):
-        """Add pieces for review, guessed as 12345 or else 12845. Returns their ids."""
+    def waiting(self, job, count=1, png=None, item=None, turn=0, **columns):
+        """Add pieces for review, guessed as 12345 or else 12845. Returns their ids.
+
+        `item` has further columns of their entries in the queue.
+        """
         reading = {"status": "review", "reason": "low_margin", "detail": "It may be 12845."}
-        return self._add(job, count, reading | columns, "review", png)
+        return self._add(job, count, reading | columns, "review", png, item, turn)
 
     def blank(self, job, count=1):
         png = as_png(np.full((80, 300), 255, np.uint8))
@@ -100,7 +103,7 @@ class Floor:
     def expire_claims(self):
         self.change(review_items, review_items.c.claimed_by.is_not(None), claimed_until=now(-1))
 
-    def _add(self, job, count, columns, kind, png):
+    def _add(self, job, count, columns, kind, png, entry=None, turn=0):
         usual = {"job_id": job.id, "page": 1, "guess": "12345", "runner_up": "12845", "margin": 0.1}
         rows = [
             usual | {"source": f"scan-{number:06}.png", "digest": number} | columns
@@ -113,7 +116,8 @@ class Floor:
                 item = {"job_id": job.id, "kind": kind, "priority": job.priority}
                 if kind == "review" and columns["reason"] == "low_margin":
                     item["doubt"] = (0.4, 0.15, 0.6, 0.85)
-                image = {"png": png or field_png()}
+                item |= entry or {}
+                image = {"content": png or field_png(), "turn": turn}
                 for table, values in ((review_items, item), (piece_images, image)):
                     connection.execute(table.insert(), [values | {"piece_id": n} for n in ids])
         return ids

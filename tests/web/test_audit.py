@@ -109,6 +109,6 @@ def test_keyed_pieces_stand_for_the_mail_that_they_were_drawn_from(floor, one):
         (agreed, "12345", pytest.approx(50), True),
         (missorted, "33333", pytest.approx(50), True),
     ]
-    upright, stored = (Image.open(io.BytesIO(png)) for png in (keyed[0].png, field_png()))
+    upright, stored = (Image.open(io.BytesIO(png)) for png in (keyed[0].image, field_png()))
     assert np.array_equal(upright, np.rot90(stored, 2))
-    assert keyed[1].png == field_png()
+    assert keyed[1].image == field_png()

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from postsort.shared.sample import compose_code
+from postsort.shared.store.tables import review_items
 from tests.support.waiting import wait_until
 from tests.web.browser import KeyingPage
 from tests.web.client import Keyer, serve
@@ -281,6 +282,31 @@ def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
         assert frame[start] < on_screen.min() < on_screen.max() < frame[start] + frame[size]
     desk.types("z")
     assert desk.page.locator("#sheet").bounding_box() == desk.page.locator("#scan").bounding_box()
+
+
+def test_an_envelope_is_shown_whole_and_upright_with_its_code_enlarged_beside_it(
+    desk, server, floor
+):
+    job, sideways = floor.job(), as_png(np.full((1800, 800), 230, np.uint8))
+    box = (0.6, 0.7, 0.72, 0.75)
+    [piece] = floor.waiting(job, png=sideways, turn=90, item={"box": box}, reason="no_code")
+    [audit] = floor.accepted(job, audit=True)
+    floor.change(review_items, review_items.c.piece_id == audit, box=box)
+    desk.sign_in(server.link).sees(piece)
+    desk.reads("#detail", "Key the destination's code")
+    whole, sheet, boxed, frame, enlarged = (
+        desk.page.locator(part).bounding_box()
+        for part in ("#scan", "#sheet", "#box", "#close-up .frame", "#close-up .sheet")
+    )
+    assert whole == sheet and whole["width"] == pytest.approx(2.25 * whole["height"], abs=2)
+    assert boxed["x"] == pytest.approx(whole["x"] + 0.6 * whole["width"], abs=1)
+    assert enlarged["width"] > 2 * whole["width"] and frame["x"] > whole["x"] + whole["width"]
+    for start, size, shares in (("x", "width", box[::2]), ("y", "height", box[1::2])):
+        for share in shares:
+            assert 0 < enlarged[start] + share * enlarged[size] - frame[start] < frame[size]
+    desk.types("x")
+    desk.sees(audit)
+    expect(desk.page.locator("#box:visible, #close-up:visible")).to_have_count(0)
 
 
 def test_blank_pages_that_were_on_their_way_when_all_were_rejected_are_not_shown(

@@ -89,7 +89,8 @@ def test_a_zip_plus_four_is_checked_and_binned_by_its_first_five_digits(floor, o
 
 def test_one_digit_is_a_slip_on_a_field_and_an_answer_on_one_character(floor, one):
     job = floor.job()
-    [field], [character] = floor.waiting(job), floor.waiting(job, png=field_png("7"))
+    [field] = floor.waiting(job)
+    [character] = floor.waiting(job, png=field_png("7"), item={"one_character": True})
     assert one.answer(field, "7").outcome == "doubted"
     assert one.answer(character, "7").outcome == "saved"
 
@@ -151,6 +152,6 @@ def test_purge_spares_young_images_and_those_that_still_wait(floor, one):
     floor.change(pieces, pieces.c.id != young, created_at=now(-31 * 86_400))
     assert purge_images(floor.database, 30) == 3
     with floor.database.read() as connection:
-        kept = [n for n in range(keyed, unaudited + 1) if review_queue.load_image(connection, n)]
+        kept = [n for n in range(keyed, unaudited + 1) if review_queue.load_picture(connection, n)]
     assert kept == [waiting, young, unaudited]
     assert floor.sql("SELECT count(*) FROM results") == [(6,)]

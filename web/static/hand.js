@@ -103,5 +103,7 @@ async function loadImage(piece) {
   piece.turned = 0;
   piece.scan = Object.assign(new Image(), { src: piece.image, alt: "The scanned piece" });
   await piece.scan.decode().catch(() => (piece.scan.alt = "The stored image cannot be shown."));
-  piece.zoom = new Zoom(piece.scan, piece.doubt);
+  piece.closeUpScan = Object.assign(piece.scan.cloneNode(), { alt: "The likely code" });
+  if (piece.box) await piece.closeUpScan.decode().catch(() => {});
+  piece.zoom = new Zoom(piece.scan, piece.box, piece.doubt);
 }

@@ -50,20 +50,28 @@ function drawHeading(piece) {
     `#${piece.id} · ${piece.source ? piece.source + page : piece.job_name}`;
 }
 
-function drawScan({ scan, turned, doubt, zoom }) {
-  const [frame, sheet] = [element("scan"), element("sheet")];
+function drawScan({ scan, closeUpScan, turned, box, doubt, zoom }) {
+  drawPart(element("scan"), scan, zoom.part, turned, box ? null : doubt);
+  element("zoomed").hidden = zoom.whole;
+  element("box").hidden = element("close-up").hidden = !box;
+  if (!box) return;
+  place(element("box"), box);
+  drawPart(element("close-up").firstElementChild, closeUpScan, zoom.aroundBox, turned, doubt);
+}
+
+// Fills a frame with one part of a scan, and marks the doubtful digit in it.
+function drawPart(frame, scan, [left, top, right, bottom], turned, doubt) {
+  const sheet = frame.firstElementChild;
   if (sheet.firstChild !== scan) sheet.firstChild.replaceWith(scan);
-  const [left, top, right, bottom] = zoom.part;
   const [wide, high] = [right - left, bottom - top];
   const [width, height] = [wide * (scan.naturalWidth || 100), high * (scan.naturalHeight || 30)];
   place(sheet, [-left / wide, -top / high, (1 - left) / wide, (1 - top) / high]);
-  element("zoomed").hidden = zoom.whole;
   frame.style.setProperty("--ratio", width / height);
   frame.style.setProperty("--widest", `${width * MOST_MAGNIFIED}px`);
   frame.style.setProperty("--turned", `${turned}deg`);
   frame.classList.toggle("sideways", turned % 180 !== 0);
-  element("doubt").hidden = !doubt;
-  if (doubt) place(element("doubt"), doubt);
+  sheet.lastChild.hidden = !doubt;
+  if (doubt) place(sheet.lastChild, doubt);
 }
 
 function place(box, [left, top, right, bottom]) {

@@ -11,11 +11,17 @@ const ARROWS = ["arrowright", "arrowdown", "arrowleft", "arrowup"];
 export class Zoom {
   #parts;
 
-  constructor(scan, doubt) {
-    const [left, top, right, bottom] = doubt ?? WHOLE;
-    const high = Math.max(CLOSE_UP, doubt ? 1.3 * (bottom - top) : 0);
-    const closeUp = around((left + right) / 2, (top + bottom) / 2, CLOSE_UP, high);
-    this.#parts = [inkedPart(scan), WHOLE, closeUp].filter(Boolean);
+  // The likely code with some paper around it, or null if the piece has no box.
+  aroundBox;
+
+  constructor(scan, box, doubt) {
+    const centre = box ?? doubt;
+    const [left, top, right, bottom] = centre ?? WHOLE;
+    const [x, y] = [(left + right) / 2, (top + bottom) / 2];
+    const closeUp = around(x, y, CLOSE_UP, Math.max(CLOSE_UP, centre ? 1.3 * (bottom - top) : 0));
+    this.aroundBox = box ? around(x, y, 1.2 * (right - left) + 0.02, 1.6 * (bottom - top) + 0.02) : null;
+    // A boxed code is enlarged beside the piece, so the piece itself is shown whole.
+    this.#parts = [!box && inkedPart(scan), WHOLE, closeUp].filter(Boolean);
   }
 
   get part() {

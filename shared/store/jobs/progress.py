@@ -8,6 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from postsort.shared.names import shell_word
+from postsort.shared.postal.countries import DEFAULT_COUNTRY
 from postsort.shared.store.clock import now
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.control import has_died
@@ -105,7 +106,10 @@ def resume_command(connection: sa.Connection, job: Job) -> str:
     elif job.name:
         words += ["--job", job.name]
     recipe = job.recipe
-    if recipe.rules.lengths and (recipe.plan or recipe.directory):
+    if recipe.plan or recipe.directory:
         # The environment may name the plan or directory again, and each is checked against these.
-        words += ["--digits", ",".join(map(str, recipe.rules.lengths))]
+        if recipe.rules.country != DEFAULT_COUNTRY:
+            words += ["--country", recipe.rules.country]
+        if recipe.rules.lengths:
+            words += ["--digits", ",".join(map(str, recipe.rules.lengths))]
     return " ".join(map(shell_word, words))

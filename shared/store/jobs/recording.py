@@ -3,12 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from operator import itemgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
+from postsort.shared.statuses import Status
 from postsort.shared.store.bulk import insert_rows
 from postsort.shared.store.clock import read_clock
 from postsort.shared.store.database import Conflict, Database
@@ -19,14 +20,30 @@ from postsort.shared.store.tables import jobs, piece_images, pieces, review_item
 NO_CONTENT = 0
 """The digest of a file that was empty, or of which nothing could be read."""
 
-COLUMNS = (
-    *("source", "page", "digest", "status", "reason", "pixel_digest"),
-    *("detail", "code", "bin", "guess", "runner_up", "residual", "margin"),
-)
-_Text = str | None
-_Reading = tuple[_Text, _Text, float | None, float | None]
-Row = tuple[str, int, int, str, _Text, int | None, _Text, _Text, _Text, *_Reading]
-"""The values of COLUMNS. A plain tuple, since there is one for every piece."""
+
+class Row(NamedTuple):
+    """The columns of `pieces` that sorting fills."""
+
+    source: str
+    page: int
+    digest: int
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    pixel_digest: int | None = None
+    code: str | None = None
+    bin: str | None = None
+    guess: str | None = None
+    runner_up: str | None = None
+    residual: float | None = None
+    margin: float | None = None
+    found_by: str | None = None
+
+    @property
+    def identity(self) -> "Identity":
+        return self.source, self.page, self.digest
+
+
 Identity = tuple[str, int, int]
 """Source, page and digest."""
 
@@ -39,12 +56,14 @@ _POSTGRES_SETTINGS = (
 )
 
 
-class Held(NamedTuple):
-    """What a keyer needs of a piece that goes to review or audit."""
+class ReviewItem(NamedTuple):
+    """What a keyer needs of a piece that goes to review or audit. Boxes are on the upright page."""
 
     kind: str
-    doubt: Box | None
-    png: bytes
+    picture: Picture
+    box: Box | None = None
+    doubt: Box | None = None
+    one_character: bool = False
 
 
 class Known(NamedTuple):
@@ -57,7 +76,11 @@ class Known(NamedTuple):
 
 
 def record_batch(
-    database: Database, job: Job, batch_id: int, rows: Sequence[Row], held: Mapping[Identity, Held]
+    database: Database,
+    job: Job,
+    batch_id: int,
+    rows: Sequence[Row],
+    items: Mapping[Identity, ReviewItem],
 ) -> bool:
     """False, with nothing changed, when the batch is already done, cancelled or deleted."""
     for tries in range(_CONFLICT_TRIES):
@@ -69,13 +92,15 @@ def record_batch(
                     return False
                 # Nearly every batch is all new, so it is compared only when there is a sign.
                 kin = kindred_jobs(connection, job)
-                paged = any(map(itemgetter(5), rows))
+                paged = any(row.pixel_digest for row in rows)
                 compare = tries or paged or _may_replace_failures(connection, kin, rows)
                 new = _reconcile(connection, kin, rows) if compare else rows
                 times = dict.fromkeys(("created_at", "updated_at"), read_clock(connection))
-                insert_rows(connection, pieces, COLUMNS, new, {"job_id": job.id, **times})
-                kept = {row[:3] for row in new} if compare else held
-                _hold(connection, job, {key: held[key] for key in held if key in kept})
+                insert_rows(connection, pieces, Row._fields, new, {"job_id": job.id, **times})
+                kept = {row.identity for row in new} if compare else items
+                _queue_for_keyers(
+                    connection, job, {key: items[key] for key in items if key in kept}
+                )
             return True
         except Conflict as error:
             conflict = error
@@ -153,23 +178,25 @@ def _may_replace_failures(
     failed = connection.scalars(failed_sources(job_ids).limit(_FEW_FAILURES)).all()
     if len(failed) in (0, _FEW_FAILURES):
         return bool(failed)
-    return not set(failed).isdisjoint(row[0] for row in rows)
+    return not set(failed).isdisjoint(row.source for row in rows)
 
 
 def _reconcile(
     connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
 ) -> list[Row]:
     """Delete the failed rows that `rows` replace, and return those of `rows` that are new."""
-    known = known_pieces(connection, job_ids, [row[0] for row in rows])
+    known = known_pieces(connection, job_ids, [row.source for row in rows])
     new, replaced = [], []
-    for row in {row[:3]: row for row in rows}.values():
-        source, page, digest, status, reason, pixel_digest = row[:6]
+    for row in {row.identity: row for row in rows}.values():
+        failed = row.status == Status.FAILED
         is_new = True
-        for old in known.get((source, page), ()):
-            same = old.digest == digest or bool(pixel_digest and old.pixel_digest == pixel_digest)
-            if old.failure is None or (same and status == "failed" and old.failure == reason):
+        for old in known.get((row.source, row.page), ()):
+            same = old.digest == row.digest or bool(
+                row.pixel_digest and old.pixel_digest == row.pixel_digest
+            )
+            if old.failure is None or (same and failed and old.failure == row.reason):
                 is_new &= not same
-            elif status != "failed" or same or old.digest == NO_CONTENT:
+            elif not failed or same or old.digest == NO_CONTENT:
                 replaced.append({"old": old.id})
         if is_new:
             new.append(row)
@@ -179,18 +206,23 @@ def _reconcile(
     return new
 
 
-def _hold(connection: sa.Connection, job: Job, held: Mapping[Identity, Held]) -> None:
-    if not held:
+def _queue_for_keyers(
+    connection: sa.Connection, job: Job, items: Mapping[Identity, ReviewItem]
+) -> None:
+    if not items:
         return
     priority = connection.execute(
         sa.select(jobs.c.priority).where(jobs.c.id == job.id)
     ).scalar_one()
-    known = known_pieces(connection, [job.id], [source for source, _, _ in held])
-    items, images = [], []
-    for (source, page, digest), (kind, doubt, png) in held.items():
+    known = known_pieces(connection, [job.id], [source for source, _, _ in items])
+    entries, images = [], []
+    for (source, page, digest), item in items.items():
         piece_id = next(old.id for old in known[source, page] if old.digest == digest)
-        items.append((piece_id, kind, doubt and json.dumps(doubt)))
-        images.append((piece_id, png))
-    of_job = {"job_id": job.id, "priority": priority}
-    insert_rows(connection, review_items, ("piece_id", "kind", "doubt"), items, of_job)
-    insert_rows(connection, piece_images, ("piece_id", "png"), images, {})
+        box, doubt = item.box and json.dumps(item.box), item.doubt and json.dumps(item.doubt)
+        entries.append((piece_id, item.kind, box, doubt, item.one_character))
+        images.append((piece_id, *item.picture))
+    columns = "piece_id", "kind", "box", "doubt", "one_character"
+    insert_rows(
+        connection, review_items, columns, entries, {"job_id": job.id, "priority": priority}
+    )
+    insert_rows(connection, piece_images, ("piece_id", *Picture._fields), images, {})

@@ -10,14 +10,13 @@ import sqlalchemy as sa
 from postsort.shared.errors import UsageError
 from postsort.shared.postal.directory import Directory
 from postsort.shared.postal.plan import Plan, default_bin
-from postsort.shared.reading.rules import DEFAULT_LENGTHS, LONGEST_CODE
+from postsort.shared.reading.rules import LONGEST_CODE, Rules
 from postsort.shared.store.jobs.records import Job, load_job
 from postsort.shared.store.review.review_queue import Piece
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
-_WIDEST_CHARACTER = 1.5
 _MOST_KEPT = 32
 
 
@@ -75,7 +74,7 @@ class CodeChecks:
         recipe = job.recipe
         return CodeCheck(
             job,
-            recipe.rules.lengths or _default_lengths(piece),
+            _lengths(piece, recipe.rules),
             _kept(self._directories, recipe.directory, lambda: recipe.load_directory(connection)),
             _kept(self._plans, recipe.plan, lambda: recipe.load_plan(connection)),
         )
@@ -90,11 +89,8 @@ def _kept(kept: dict[Key, Value], key: Key, load: Callable[[], Value]) -> Value:
         return kept.setdefault(key, load())
 
 
-def _default_lengths(piece: Piece) -> tuple[int, ...]:
-    """On anything wider than one character, one digit is a slip of the hand."""
-    if piece.image_size:
-        width, height = piece.image_size
-        one_character = width <= _WIDEST_CHARACTER * height
-    else:
-        one_character = len(piece.guess or "") == 1
-    return (1, *DEFAULT_LENGTHS) if one_character else DEFAULT_LENGTHS
+def _lengths(piece: Piece, rules: Rules) -> tuple[int, ...]:
+    """On anything but a crop of one character, one digit is a slip of the hand."""
+    never_queued = piece.one_character is None
+    one_character = len(piece.guess or "") == 1 if never_queued else piece.one_character
+    return (1, *rules.code_lengths) if one_character and not rules.lengths else rules.code_lengths

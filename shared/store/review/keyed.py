@@ -1,12 +1,14 @@
 """The pieces that people have keyed, as samples for a site's own model."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
-from PIL import Image
 
+from postsort.shared.pictures.upright import Picture
+from postsort.shared.postal.countries import DEFAULT_COUNTRY
+from postsort.shared.reading.frame import turn_box
+from postsort.shared.reading.rules import Box
 from postsort.shared.store.review.audit import SAMPLING_WEIGHT
 from postsort.shared.store.review.review_queue import AUDIT, WAITING, Action
 from postsort.shared.store.tables import decisions, jobs, piece_images, pieces, review_items
@@ -17,12 +19,15 @@ class KeyedPiece:
     id: int
     source: str
     page: int
-    png: bytes
-    """The framed page, turned upright if the keyer turned it."""
+    image: bytes
+    """A file of the whole piece, upright as the keyer saw it."""
     code: str
     weight: float
     """How many pieces of the mail it stands for."""
     audited: bool
+    box: Box | None
+    """Where on the image the machine took the code to be."""
+    country: str
 
 
 def keyed_pieces(connection: sa.Connection) -> Iterator[KeyedPiece]:
@@ -45,8 +50,9 @@ def keyed_pieces(connection: sa.Connection) -> Iterator[KeyedPiece]:
     query = (
         sa.select(
             *pieces.c["id", "source", "page", "code"],
-            piece_images.c.png,
-            review_items.c.kind,
+            *piece_images.c["content", "turn"],
+            *review_items.c["kind", "box"],
+            jobs.c.rules,
             SAMPLING_WEIGHT.label("drawn_from"),
             turned.scalar_subquery().label("turned"),
         )
@@ -60,8 +66,14 @@ def keyed_pieces(connection: sa.Connection) -> Iterator[KeyedPiece]:
     for row in connection.execute(query.execution_options(yield_per=200)):
         audited = row.kind == AUDIT
         weight = scale * float(row.drawn_from) if audited else 1.0
-        png = _turn(row.png, row.turned) if row.turned else row.png
-        yield KeyedPiece(row.id, row.source, row.page, png, row.code, weight, audited)
+        turn = (row.turn + (row.turned or 0)) % 360
+        image = Picture(row.content, turn).as_png() if turn else row.content
+        # A keyer turns by quarters, which move a box alike on a page of any shape.
+        box = row.box and turn_box(tuple(row.box), (1, 1), row.turned or 0)
+        country = row.rules.get("country", DEFAULT_COUNTRY)
+        yield KeyedPiece(
+            row.id, row.source, row.page, image, row.code, weight, audited, box, country
+        )
 
 
 def _audit_scale(connection: sa.Connection) -> float:
@@ -76,10 +88,3 @@ def _audit_scale(connection: sa.Connection) -> float:
     # Only the machine's accepting leaves a row without a reason, whatever people did to it later.
     accepted = sa.select(sa.func.count()).where(pieces.c.reason.is_(None))
     return connection.execute(accepted).scalar_one() / float(drawn_from)
-
-
-def _turn(png: bytes, degrees: int) -> bytes:
-    turned = io.BytesIO()
-    with Image.open(io.BytesIO(png)) as image:
-        image.rotate(-degrees, expand=True).save(turned, "PNG")
-    return turned.getvalue()

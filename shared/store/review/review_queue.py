@@ -4,7 +4,6 @@ A piece waits from the moment that its row is written until someone decides it. 
 keying page) claims a few at a time. A claim runs out unless the desk renews it.
 """
 
-import struct
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,12 +13,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from postsort.shared.errors import UsageError
+from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import piece_images, pieces, review_items
 
 REVIEW, AUDIT = "review", "audit"
 LARGEST_ID = 2**63 - 1
+_LARGEST_CLOSE_UP = 0.25
+"""A code that fills more of its picture than this is large enough as it is."""
 
 WAITING = review_items.c.waiting == sa.true()
 UNCLAIMED = review_items.c.claimed_until.is_(None) | (review_items.c.claimed_until < now())
@@ -74,8 +76,8 @@ class Piece:
     doubt: Box | None
     blind_code: str | None
     """An audit's first answer, when it differed from the machine's; empty for unreadable."""
-    image_size: tuple[int, int] | None
-    """Width and height; None when no image is stored."""
+    box: Box | None
+    one_character: bool | None
 
     @property
     def in_audit(self) -> bool:
@@ -86,23 +88,27 @@ class Piece:
         """Whether the machine's reading must be kept from the keyer."""
         return self.in_audit and self.blind_code is None
 
+    @property
+    def close_up(self) -> Box | None:
+        """The box to show enlarged. An audit has none, since it also tests where the code is."""
+        if self.blind or not self.box:
+            return None
+        left, top, right, bottom = self.box
+        return self.box if (right - left) * (bottom - top) <= _LARGEST_CLOSE_UP else None
 
-# A PNG has its width and height in the eight bytes after the first sixteen.
-_IMAGE_SIZE = sa.select(sa.func.substr(piece_images.c.png, 17, 8, type_=sa.LargeBinary)).where(
-    piece_images.c.piece_id == pieces.c.id
-)
+
 _PIECES = sa.select(
     *pieces.c["id", "job_id", "source", "page", "status", "reason", "detail", "code", "bin"],
     *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
     *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
-    _IMAGE_SIZE.scalar_subquery().label("image_size"),
+    *review_items.c["box", "one_character"],
 ).outerjoin_from(pieces, review_items)
 
 
 def _piece(row: sa.Row[*tuple[Any, ...]]) -> Piece:
     values = row._asdict()
     values["doubt"] = row.doubt and tuple(row.doubt)
-    values["image_size"] = row.image_size and struct.unpack(">II", row.image_size)
+    values["box"] = row.box and tuple(row.box)
     return Piece(**values)
 
 
@@ -113,12 +119,11 @@ def load_piece(connection: sa.Connection, piece_id: int) -> Piece:
     raise NoSuchPiece(piece_id)
 
 
-def load_image(connection: sa.Connection, piece_id: int) -> bytes | None:
-    """The framed page as a PNG, unless none was kept or it has been purged."""
-    png: bytes | None = connection.scalar(
-        sa.select(piece_images.c.png).filter_by(piece_id=piece_id)
-    )
-    return png
+def load_picture(connection: sa.Connection, piece_id: int) -> Picture | None:
+    """None if no picture was kept, or it has been purged."""
+    query = sa.select(*piece_images.c["content", "turn"]).filter_by(piece_id=piece_id)
+    row = connection.execute(query).first()
+    return Picture(*row) if row else None
 
 
 def in_job(job_id: int | None) -> sa.ColumnElement[bool]:

@@ -35,7 +35,7 @@ def keyed_samples(pieces: Iterable["KeyedPiece"]) -> tuple[Samples, list[float]]
     """The pieces that people keyed, and how many pieces of the mail each stands for."""
     pages, codes, names, weights = [], [], [], []
     for piece in pieces:
-        pages.append(decode_page(piece.png))
+        pages.append(decode_page(piece.image))
         codes.append(piece.code)
         names.append(f"{piece.source} (id {piece.id})")
         weights.append(piece.weight)

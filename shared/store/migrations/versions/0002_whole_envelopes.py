@@ -1,0 +1,75 @@
+"""Whole envelopes: where a guess came from, where the code stands, and pictures in any format."""
+
+import struct
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+RESULTS = """
+CREATE VIEW results AS
+SELECT pieces.id, pieces.job_id AS job, pieces.source, pieces.page, pieces.status, pieces.reason,
+pieces.detail, pieces.code, pieces.bin, pieces.guess, pieces.runner_up, pieces.residual,
+pieces.margin, jobs.model, pieces.reviewed_by, pieces.created_at, pieces.updated_at,
+pieces.found_by
+FROM pieces JOIN jobs ON pieces.job_id = jobs.id
+"""
+WIDEST_CHARACTER = 1.5
+
+
+def upgrade() -> None:
+    # No batch operations here. On SQLite they drop the table, which deletes what refers to it.
+    op.add_column("pieces", sa.Column("found_by", sa.Text()))
+    op.execute("UPDATE pieces SET found_by = 'field' WHERE guess IS NOT NULL")
+    op.add_column("review_items", sa.Column("box", sa.JSON(none_as_null=True)))
+    op.add_column(
+        "review_items",
+        sa.Column("one_character", sa.Boolean(), server_default=sa.false(), nullable=False),
+    )
+    _mark_crops_of_one_character()
+    op.alter_column("piece_images", "png", new_column_name="content")
+    op.add_column(
+        "piece_images", sa.Column("turn", sa.Double(), server_default="0", nullable=False)
+    )
+    _forget_turns_that_were_not_given()
+    _replace_results()
+
+
+def _mark_crops_of_one_character() -> None:
+    """Every picture so far is a PNG, whose width and height are bytes 17 to 24."""
+    connection = op.get_bind()
+    items = connection.exec_driver_sql(
+        "SELECT piece_id, substr(png, 17, 8), guess FROM review_items "
+        "JOIN pieces ON id = piece_id LEFT JOIN piece_images USING (piece_id)"
+    )
+    crops = [{"id": piece} for piece, size, guess in items if _is_one_character(size, guess)]
+    if crops:
+        mark = "UPDATE review_items SET one_character = true WHERE piece_id = :id"
+        connection.execute(sa.text(mark), crops)
+
+
+def _is_one_character(size: bytes | None, guess: str | None) -> bool:
+    if size is None:
+        return len(guess or "") == 1
+    width, height = struct.unpack(">II", size)
+    return bool(width <= WIDEST_CHARACTER * height)
+
+
+def _forget_turns_that_were_not_given() -> None:
+    """A turn of 0 stood for no --rotate. It now means that the way up is not looked for."""
+    jobs = sa.table("jobs", sa.column("id"), sa.column("rules", sa.JSON()))
+    for job, rules in op.get_bind().execute(jobs.select()).all():
+        if not rules["rotate"]:
+            update = jobs.update().where(jobs.c.id == job)
+            op.get_bind().execute(update.values(rules=rules | {"rotate": None}))
+
+
+def _replace_results() -> None:
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute("DROP VIEW results")
+        op.execute(RESULTS.strip())
+    else:
+        # Replacing keeps the grants on the view, and the views that people have built on it.
+        op.execute(RESULTS.strip().replace("CREATE", "CREATE OR REPLACE"))
