@@ -16,10 +16,10 @@ from benchmarks.bench import Bench, parser_for
 from postsort.shared.postal.directory import Directory
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import piece_images, pieces, review_items
+from tests.support.mailroom import Mailroom, field_png
 from tests.support.programs import chromium_path
 from tests.web.browser import KeyingPage
 from tests.web.client import Keyer, serve
-from tests.web.floor import Floor, field_png
 
 ROWS = 1_000_000
 SERVER_TARGET_MS, PAGE_TARGET_MS = 30, 50
@@ -41,9 +41,9 @@ addEventListener("keydown", ({ timeStamp }) => {
 """
 
 
-def fill(floor, rows):
+def fill(mailroom, rows):
     """One job with a directory of 40,000 codes. One piece in ten waits, one in 200 for audit."""
-    job = floor.job(directory=Directory({f"{code:05}": "A place" for code in range(40_000)}))
+    job = mailroom.job(directory=Directory({f"{code:05}": "A place" for code in range(40_000)}))
     numbers = sa.select(sa.literal(1, sa.Integer).label("n")).cte(recursive=True)
     n = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < rows)).c.n
     waits, code = n % 10 == 0, sa.cast(10_000 + n % 29_989, sa.Text)
@@ -75,19 +75,19 @@ def fill(floor, rows):
             sa.select(review_items.c.piece_id, sa.literal(field_png())),
         ),
     }
-    with floor.database.write() as connection:
+    with mailroom.database.write() as connection:
         for table, (columns, query) in fills.items():
             connection.execute(table.insert().from_select(list(columns), query))
-    if not floor.database.file:
-        floor.sql("ANALYZE")  # As autovacuum would have, during so long a job.
-        floor.sql("CHECKPOINT")
+    if not mailroom.database.file:
+        mailroom.sql("ANALYZE")  # As autovacuum would have, during so long a job.
+        mailroom.sql("CHECKPOINT")
     os.sync()  # Writing the fill out must not fall into the measurement.
 
 
 @contextmanager
 def full_desk(bench, database):
-    with bench.postsort(database) as postsort, Floor(postsort.database_url) as floor:
-        fill(floor, max(bench.scaled(ROWS), 20_000))
+    with bench.postsort(database) as postsort, Mailroom(postsort.database_url) as mailroom:
+        fill(mailroom, max(bench.scaled(ROWS), 20_000))
         yield serve(postsort).link
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from postsort.shared.cores import spare_the_cores
+from postsort.shared.cores import tune_process
 from postsort.shared.errors import PostsortError
 
 INTERRUPTED = 130
@@ -72,7 +72,7 @@ def main() -> None:
     # A shell starts background jobs with SIGINT ignored; both signals must always stop us cleanly.
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
-    spare_the_cores(threads=sys.argv[1:2] in (["train"], ["evaluate"]))
+    tune_process(threads=sys.argv[1:2] in (["train"], ["evaluate"]))
     try:
         postsort()
     finally:

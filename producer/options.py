@@ -2,23 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from postsort.shared.errors import UsageError
+from postsort.shared.intake.options import DEFAULT_AUDIT, ReadingOptions
 from postsort.shared.postal.countries import DEFAULT_COUNTRY
-from postsort.shared.reading.rules import Rules
-
-if TYPE_CHECKING:
-    from postsort.shared.postal.directory import Directory
-    from postsort.shared.postal.plan import Plan
-    from postsort.shared.reading.model.model import Model
-
-DEFAULT_MODEL = "combined"
-DEFAULT_AUDIT = 0.005
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
@@ -59,51 +50,6 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
         f"The share of accepted pieces that a person keys blind. By default {DEFAULT_AUDIT}.",
     ),
 }
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    """The options as they were given, by flag or environment; None where one was not."""
-
-    model: str | None = None
-    country: str | None = None
-    digits: str | None = None
-    min_margin: float | None = None
-    directory: Path | None = None
-    plan: Path | None = None
-    bin_column: str | None = None
-    region: str | None = None
-    rotate: float | None = None
-    audit: float | None = None
-
-    def __post_init__(self) -> None:
-        self.rules()
-        if self.audit is not None and not 0 <= self.audit <= 1:
-            raise UsageError(f"--audit takes a share from 0 to 1, such as 0.005, not {self.audit}.")
-        if self.bin_column is not None and self.plan is None:
-            raise UsageError("--bin-column names a column of the plan, so it needs --plan.")
-
-    def rules(self) -> Rules:
-        return Rules.parse(self.digits, self.min_margin, self.region, self.rotate, self.country)
-
-    def load_model(self) -> "Model":
-        from postsort.shared.reading.model.model import load_model
-
-        return load_model(self.model or DEFAULT_MODEL)
-
-    def load_directory(self) -> "Directory | None":
-        if self.directory is None:
-            return None
-        from postsort.shared.postal.directory import Directory
-
-        return Directory.load(self.directory, self.rules().code_lengths)
-
-    def load_plan(self) -> "Plan | None":
-        if self.plan is None:
-            return None
-        from postsort.shared.postal.plan import Plan
-
-        return Plan.load(self.plan, self.bin_column, self.rules().code_lengths)
 
 
 def reading_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:

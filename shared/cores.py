@@ -16,7 +16,7 @@ def usable_cores() -> int:
     return cores or 1
 
 
-def spare_the_cores(threads: bool) -> None:
+def tune_process(threads: bool) -> None:
     """Call it before the slow imports. Without `threads`, libraries compute in one."""
     if not threads:
         # Sorting runs one process a core, and threads on top of that slow it several times over.

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from postsort.shared.statuses import Status
 from postsort.shared.store.clock import read_clock
 from postsort.shared.store.jobs.progress import Progress, job_progress
 from postsort.shared.store.jobs.records import Job, all_jobs, load_job
@@ -36,7 +37,7 @@ class Overview:
     missorts: Missorts
 
     def total(self, *statuses: str) -> int:
-        return sum(job.counts[status] for job in self.jobs for status in statuses)
+        return sum(job.counts[Status(status)] for job in self.jobs for status in statuses)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import printable
+from postsort.shared.statuses import Status
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.records import find_job
 from postsort.shared.store.review.backlog import review_backlog
@@ -83,7 +84,7 @@ def decide_piece(
     if outcome.outcome == "doubted":
         raise UsageError(f"{outcome.message} Nothing is changed; --insist takes it all the same.")
     done = _described(outcome.checked) if outcome.checked else "rejected as unreadable"
-    if before.status == "review":
+    if before.status == Status.REVIEW:
         return printable(f"Piece {piece_id} is {done}.")
     if before.in_audit and before.code == answer.code:
         return printable(f"Piece {piece_id} is {done}, as the machine read it.")

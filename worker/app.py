@@ -16,7 +16,7 @@ from celery import signals
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError
 from postsort.shared.outages import Outage
-from postsort.shared.processes import renewing
+from postsort.shared.processes.timers import renewing
 from postsort.shared.store.database import Database, open_database
 from postsort.shared.store.jobs import ledger, roster
 from postsort.shared.transport.broker import TASK, Broker, check_reachable

@@ -9,10 +9,11 @@ import numpy as np
 
 from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
+from postsort.shared.recipe import Recipe
 from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.recording import record_batch
-from postsort.shared.store.jobs.records import Job, Recipe, latest_job
+from postsort.shared.store.jobs.records import Job, latest_job
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.payloads import unpack
 from postsort.worker.sorter import Sorted, Sorter

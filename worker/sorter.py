@@ -10,15 +10,18 @@ import sqlalchemy as sa
 from postsort.shared import settings
 from postsort.shared.names import stored_name
 from postsort.shared.postal.plan import default_bin
-from postsort.shared.processes import TRIES, Crashed, Sandbox, hang_timer
+from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
+from postsort.shared.processes.timers import hang_timer
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
+from postsort.shared.recipe import Recipe
 from postsort.shared.scans.decode import decode_pages, decode_red, pixel_digest
 from postsort.shared.statuses import Status
-from postsort.shared.store.jobs.recording import Identity, ReviewItem, Row
-from postsort.shared.store.jobs.records import Recipe, load_blob
+from postsort.shared.store.jobs.recording import ReviewItem
+from postsort.shared.store.jobs.records import load_blob, load_directory, load_plan
+from postsort.shared.store.piece_writes import Identity, Row
 from postsort.shared.store.review.review_queue import AUDIT, REVIEW
 from postsort.shared.transport.payloads import Scan, file_digest
 from postsort.worker.review_items import review_item
@@ -45,7 +48,7 @@ class Sorter:
 
     def __init__(self, connection: sa.Connection, recipe: Recipe, watched: bool = False) -> None:
         model = Model.from_bytes(load_blob(connection, recipe.model))
-        directory, plan = recipe.load_directory(connection), recipe.load_plan(connection)
+        directory, plan = load_directory(connection, recipe), load_plan(connection, recipe)
         self._rules = recipe.rules
         self._watched = watched
         self._reader = Reader(model, self._rules, None if directory is None else directory.places)

@@ -36,7 +36,7 @@ def demo(count: int, save: Path | None) -> None:
     """
     from tempfile import TemporaryDirectory
 
-    from postsort.producer.output.console import show_messages
+    from postsort.producer.output.console import ProgressBar, show_messages
     from postsort.shared import settings
     from postsort.shared.names import printable
     from postsort.shared.transport.dispatch import open_dispatch
@@ -53,18 +53,16 @@ def demo(count: int, save: Path | None) -> None:
     patience = settings.PATIENCE_SECONDS.number()
     with open_dispatch(patience, needs_workers=True) as dispatch, TemporaryDirectory() as scratch:
         from postsort.producer.demo_files import write_images
-        from postsort.producer.ingredients import load_ingredients
-        from postsort.producer.options import ReadingOptions
         from postsort.producer.output.summaries import echo_outcome
-        from postsort.producer.submitting import Submission, submit_path
+        from postsort.shared.intake.options import ReadingOptions
+        from postsort.shared.intake.submitting import Submission, submit_path
         from postsort.shared.store.jobs.progress import DEMO_PATH
 
         folder = Path(scratch).resolve()
         write_images(folder, count)
-        sample = Submission(
-            folder, load_ingredients(ReadingOptions()), name="demo", known_as=DEMO_PATH
-        )
-        outcome = submit_path(sample, dispatch)
+        sample = Submission(folder, ReadingOptions(), name="demo", known_as=DEMO_PATH)
+        with ProgressBar() as bar:
+            outcome = submit_path(sample, dispatch, bar.show)
     echo_outcome(outcome)
     click.echo(f"\nThe sample is {about}.\n\nTry next:")
     for command, purpose in _NEXT_COMMANDS.items():

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from postsort.producer.labelled import classes_option, data_argument, say
-from postsort.producer.options import DEFAULT_MODEL, ReadingOptions, reading_options
+from postsort.producer.options import reading_options
+from postsort.shared.intake.options import DEFAULT_MODEL, ReadingOptions
 
 
 @click.command()

@@ -12,8 +12,8 @@ from postsort.producer.output.exporting import (
     export_options,
     refuse_to_overwrite,
 )
+from postsort.shared.statuses import Status
 
-STATUSES = ("accepted", "review", "reviewed", "rejected", "failed")
 TABLE_ROWS = 50
 
 
@@ -22,7 +22,7 @@ TABLE_ROWS = 50
 @click.option(
     "--status",
     "statuses",
-    type=click.Choice(STATUSES, case_sensitive=False),
+    type=click.Choice([status.value for status in Status], case_sensitive=False),
     multiple=True,
     help="Only this status. May be given more than once.",
 )

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import click
 
-from postsort.producer.options import ReadingOptions, reading_options
+from postsort.producer.options import reading_options
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
+from postsort.shared.intake.options import ReadingOptions
+from postsort.shared.statuses import Status
 
 SOME_FAILED = 3
 
@@ -36,8 +38,8 @@ def submit(
     Example:
       postsort submit scans/ --digits 5 --plan bins.csv
     """
-    from postsort.producer.ingredients import loading_ahead
-    from postsort.producer.output.console import show_messages
+    from postsort.producer.output.console import ProgressBar, show_messages
+    from postsort.shared.intake.loading import loading_ahead
     from postsort.shared.transport.dispatch import open_dispatch
 
     if not (path.is_dir() or path.is_file()):
@@ -51,12 +53,12 @@ def submit(
     patience = settings.PATIENCE_SECONDS.number()
     with loading_ahead(options) as loaded, open_dispatch(patience, not no_wait) as dispatch:
         from postsort.producer.output.summaries import echo_outcome
-        from postsort.producer.submitting import Submission, submit_path
+        from postsort.shared.intake.submitting import Submission, submit_path
 
         real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-        outcome = submit_path(
-            Submission(real, loaded(), job, again, priority, not no_wait), dispatch
-        )
+        submission = Submission(real, options, job, again, priority, not no_wait)
+        with ProgressBar() as bar:
+            outcome = submit_path(submission, dispatch, bar.show, loaded)
     echo_outcome(outcome)
-    if outcome.progress.counts["failed"]:
+    if outcome.progress.counts[Status.FAILED]:
         raise click.exceptions.Exit(SOME_FAILED)

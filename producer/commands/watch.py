@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from postsort.producer.options import ReadingOptions, reading_options
+from postsort.producer.options import reading_options
+from postsort.shared.intake.options import ReadingOptions
 
 
 @click.command()

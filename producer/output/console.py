@@ -3,7 +3,7 @@
 import logging
 import shutil
 import sys
-from typing import Any
+from typing import Any, Self
 
 from postsort.shared.names import printable
 
@@ -33,6 +33,9 @@ def show_messages() -> None:
 class ProgressBar:
     """Appears with the first piece that there is to read."""
 
+    def __enter__(self) -> Self:
+        return self
+
     def show(self, done: int, total: int) -> None:
         if _messages.bar is None and total:
             from tqdm import tqdm
@@ -52,7 +55,7 @@ class ProgressBar:
             _messages.bar.total = max(total, done)
             _messages.bar.update(max(0, done - _messages.bar.n))
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         if _messages.bar is not None:
             _messages.bar.close()
             _messages.bar = None

@@ -7,8 +7,9 @@ from datetime import datetime
 
 from postsort.producer.output.summaries import count, in_force
 from postsort.shared.names import printable
+from postsort.shared.statuses import Status
 from postsort.shared.store.database import Database
-from postsort.shared.store.jobs.progress import STATUSES, Progress, job_progress, resume_command
+from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
 from postsort.shared.store.jobs.records import find_job
 from postsort.shared.store.jobs.roster import LiveWorker, live_workers
 from postsort.shared.store.review.audit import Missorts, missort_rate
@@ -76,7 +77,7 @@ class Overview:
             return
         older, latest = self.jobs[:-_LATEST_SHOWN], self.jobs[-_LATEST_SHOWN:]
         shown = [*(progress for progress in older if progress.state != "finished"), *latest]
-        table = [["job", "state", "read", *STATUSES, "name"], *map(_job_row, shown)]
+        table = [["job", "state", "read", *Status, "name"], *map(_job_row, shown)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for *cells, name in table:
             yield "  ".join([*map(str.rjust, cells, widths), name])
@@ -131,6 +132,6 @@ def _job_row(progress: Progress) -> list[str]:
     job, read = progress.job, f"{progress.rows:,}"
     if progress.state != "finished":
         read += f" of {progress.rows + progress.unread:,}{'' if progress.listed else '+'}"
-    counts = [f"{progress.counts[status]:,}" for status in STATUSES]
+    counts = [f"{progress.counts[status]:,}" for status in Status]
     name = job.label + (" (high priority)" if job.priority else "")
     return [str(job.id), progress.state, read, *counts, name]

@@ -6,10 +6,11 @@ import click
 
 from postsort.shared.names import printable
 from postsort.shared.postal.countries import COUNTRIES
+from postsort.shared.statuses import Status
 
 if TYPE_CHECKING:
-    from postsort.producer.submitting import Outcome
-    from postsort.shared.store.jobs.records import Recipe
+    from postsort.shared.intake.submitting import Outcome
+    from postsort.shared.recipe import Recipe
 
 
 def count(number: int, noun: str) -> str:
@@ -41,13 +42,13 @@ def echo_outcome(outcome: "Outcome") -> None:
         heading += f", {progress.unread:,} of them still with the workers."
     else:
         heading += f", {outcome.sent:,} read now in {outcome.seconds:.1f} s."
-    facts = {
+    facts: dict[str, str] = {
         status: f"{number:,} ({number / max(progress.rows, 1):.1%})"
         for status, number in progress.counts.items()
-        if number or status in ("accepted", "review", "failed")
+        if number or status in (Status.ACCEPTED, Status.REVIEW, Status.FAILED)
     }
-    if progress.counts["failed"]:
-        facts["failed"] += f", see: postsort results --job {job.id} --status failed"
+    if progress.counts[Status.FAILED]:
+        facts[Status.FAILED] += f", see: postsort results --job {job.id} --status failed"
     if outcome.passed_over:
         facts["passed over"] = f"{outcome.passed_over:,} (not mail, such as Thumbs.db)"
     facts |= {"database": outcome.database, **in_force(job.recipe), "sorted by": outcome.dispatch}

@@ -14,17 +14,16 @@ from typing import NoReturn
 
 import sqlalchemy as sa
 
-from postsort.producer.ingredients import load_ingredients
-from postsort.producer.options import ReadingOptions
 from postsort.producer.output.summaries import in_force
-from postsort.producer.recipes import prepare
 from postsort.producer.watch.moving import Mover
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
-from postsort.shared.intake.feeder import Feed, Floor
-from postsort.shared.intake.fingerprints import Stamps
+from postsort.shared.intake.feeder import Feeder
+from postsort.shared.intake.fingerprints import Fingerprints
 from postsort.shared.intake.folder import Folder
 from postsort.shared.intake.listing import Listing
+from postsort.shared.intake.loading import load_recipe
+from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.scans.clutter import is_temporary
@@ -40,6 +39,7 @@ from postsort.shared.store.jobs.records import (
     latest_job,
     move_targets_of,
 )
+from postsort.shared.store.patient import PatientStore
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.dispatch import Dispatch
 
@@ -58,13 +58,13 @@ def watch_folder(
     watch = Watch(root, options, move_to)
     with closing(open_database(create=True)) as database, closing(watch):
         dispatch.attach(database)
-        watch.start(Floor(database, dispatch, math.inf))
+        watch.start(PatientStore(database, math.inf), dispatch)
         while True:
             start = time.monotonic()
-            watch.look()
+            watch.poll()
             # Listing a huge folder must leave time for the rest.
             pause = max(settle, min(time.monotonic() - start, 5 * settle))
-            watch.tend_until(time.monotonic() + pause)
+            watch.feed_until(time.monotonic() + pause)
 
 
 class Watch:
@@ -73,118 +73,127 @@ class Watch:
     def __init__(self, root: Path, options: ReadingOptions, move_to: Path | None) -> None:
         self._root = root
         self._key = stored_name(str(root))
-        self._prepared = prepare(load_ingredients(options))
+        self._options = options
+        self._recipe, self._blobs = load_recipe(options)
         self._mover = Mover(root, move_to) if move_to else None
-        self._feed: Feed | None = None
-        self._spell = ExitStack()
-        self._known = Stamps()
-        self._unsettled = Stamps()
+        self._feeder: Feeder | None = None
+        self._feeding = ExitStack()
+        self._known = Fingerprints()
+        self._unsettled = Fingerprints()
         self._temporary: dict[bytes, int] = {}
         self._retried: set[int] = set()
         self._round = 0
         self._day = date.today()
         self._trouble = ""
 
-    def start(self, floor: Floor) -> None:
-        self._floor = floor
-        facts = {"database": floor.database.name, **in_force(self._prepared.recipe)}
-        facts["sorted by"] = floor.dispatch.description
+    def start(self, store: PatientStore, dispatch: Dispatch) -> None:
+        self._store, self._dispatch = store, dispatch
+        facts = {"database": store.database.name, **in_force(self._recipe)}
+        facts["sorted by"] = dispatch.description
         log.info("Watching %s; %s.", self._root, "; ".join(map(": ".join, facts.items())))
-        self._recall()
+        self._load_known_files()
 
     def close(self) -> None:
-        self._feed = None
-        self._spell.close()
+        self._feeder = None
+        self._feeding.close()
 
-    def look(self) -> None:
+    def poll(self) -> None:
         try:
-            if self._feed is None:
+            if self._feeder is None:
                 self._resume_unfinished()
             with Folder(self._root) as folder:
                 self._list(folder)
             self._round += 1
             self._trouble = ""
         except (JobStopped, JobTaken) as stop:
-            self._stop(stop)
+            self._give_up_job(stop)
         except OSError as error:
             self.close()
             if str(error) != self._trouble:
                 log.warning("Cannot read %s: %s. Waiting for it.", self._root, error.strerror)
             self._trouble = str(error)
 
-    def tend_until(self, deadline: float) -> None:
+    def feed_until(self, deadline: float) -> None:
         try:
-            while self._feed and time.monotonic() < deadline:
-                if self._feed.tend():
-                    self._end_spell()
+            while self._feeder and time.monotonic() < deadline:
+                if self._feeder.resend_lost():
+                    self._stop_feeding()
                 else:
-                    self._floor.dispatch.wait()
+                    self._dispatch.wait()
         except (JobStopped, JobTaken) as stop:
-            self._stop(stop)
+            self._give_up_job(stop)
         time.sleep(max(0, deadline - time.monotonic()))
 
     def _list(self, folder: Folder) -> None:
-        doubts = self._floor.read(self._doubts)
-        unlistable = {source for source in doubts if source.endswith("/")}
+        retries = self._store.read(self._sources_to_retry)
+        unlistable = {source for source in retries if source.endswith("/")}
         sorted_away = self._sorted_away()
         known: list[bytes] = []
         unsettled: list[bytes] = []
         temporary: dict[bytes, int] = {}
-        for names in Listing(self._root, self._floor.database.files, sorted_away).chunks():
-            stamps = [folder.stamp(name) for name in names]
-            was_known, is_settled = self._known.has(stamps), self._unsettled.has(stamps)
+        for names in Listing(self._root, self._store.database.files, sorted_away).chunks():
+            fingerprints = [folder.fingerprint(name) for name in names]
+            was_known, is_settled = self._known.has(fingerprints), self._unsettled.has(fingerprints)
             due = []
             for index, name in enumerate(names):
                 if was_known[index]:
-                    if doubts and stored_name(name) in doubts and folder.can_read(name):
-                        self._retried.add(doubts[stored_name(name)])
+                    if retries and stored_name(name) in retries and folder.can_read(name):
+                        self._retried.add(retries[stored_name(name)])
                         due.append(index)
-                elif is_settled[index] and not self._is_arriving(name, stamps[index], temporary):
+                elif is_settled[index] and not self._is_arriving(
+                    name, fingerprints[index], temporary
+                ):
                     due.append(index)
             if unlistable:
                 unlistable -= set(map(stored_name, names))
             gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
             if self._mover:
-                old = dict(compress(zip(names, stamps, strict=True), was_known))
+                old = dict(compress(zip(names, fingerprints, strict=True), was_known))
                 self._mover.move(folder, self._finished(old))
             for index in due:
                 was_known[index] = names[index] not in gone
-            known.append(b"".join(compress(stamps, was_known)))
-            unsettled.append(b"".join(compress(stamps, (not old for old in was_known))))
-        if self._feed:
-            self._feed.mark_listed()
+            known.append(b"".join(compress(fingerprints, was_known)))
+            unsettled.append(b"".join(compress(fingerprints, (not old for old in was_known))))
+        if self._feeder:
+            self._feeder.mark_listed()
         if unlistable:
-            self._floor.write(lambda c: recording.forget_failures(c, self._jobs(c), unlistable))
+            self._store.write(lambda c: recording.forget_failures(c, self._jobs(c), unlistable))
         if self._mover:
             self._mover.end_round()
-        self._known, self._unsettled, self._temporary = Stamps(known), Stamps(unsettled), temporary
+        self._known, self._unsettled, self._temporary = (
+            Fingerprints(known),
+            Fingerprints(unsettled),
+            temporary,
+        )
 
     def _sorted_away(self) -> set[str]:
         """The folder's move targets. Ours is recorded before any file goes there."""
-        targets = self._floor.read(lambda c: move_targets_of(c, self._key))
+        targets = self._store.read(lambda c: move_targets_of(c, self._key))
         if self._mover and (ours := stored_name(str(self._mover.target))) not in targets:
-            self._floor.write(lambda c: add_move_target(c, self._key, ours))
+            self._store.write(lambda c: add_move_target(c, self._key, ours))
             targets.add(ours)
         return targets
 
-    def _is_arriving(self, name: str, stamp: bytes, first_seen: dict[bytes, int]) -> bool:
+    def _is_arriving(self, name: str, fingerprint: bytes, first_seen: dict[bytes, int]) -> bool:
         if not is_temporary(name.rpartition("/")[2]):
             return False
-        first_seen[stamp] = self._temporary.get(stamp, self._round)
-        return self._round - first_seen[stamp] < _TEMPORARY_ROUNDS
+        first_seen[fingerprint] = self._temporary.get(fingerprint, self._round)
+        return self._round - first_seen[fingerprint] < _TEMPORARY_ROUNDS
 
     def _add(self, names: Sequence[str]) -> set[str]:
         """Returns those that are gone by now: another watch moved them, or the share is away."""
         if not names:
             return set()
-        patiently(self._floor.database.check_schema, math.inf)
+        patiently(self._store.database.check_schema, math.inf)
         self._reload()
-        if self._feed and not self._is_todays(self._feed.job):
-            self._finish_spell()
-        feed = self._feed or self._begin_spell(self._floor.write(self._todays_job, exclusive=True))
-        feed.mark_listed(False)
+        if self._feeder and not self._is_todays(self._feeder.job):
+            self._finish_feeding()
+        feeder = self._feeder or self._start_feeding(
+            self._store.write(self._todays_job, exclusive=True)
+        )
+        feeder.mark_listed(False)
         gone = {name for name in names if not os.path.lexists(f"{self._root}/{name}")}
-        feed.add([name for name in names if name not in gone])
+        feeder.add([name for name in names if name not in gone])
         return gone
 
     def _reload(self) -> None:
@@ -192,7 +201,7 @@ class Watch:
         if self._day != date.today():
             self._day = date.today()
             try:
-                self._prepared = prepare(load_ingredients(self._prepared.options))
+                self._recipe, self._blobs = load_recipe(self._options)
             except UsageError as error:
                 log.warning("%s Going on with the files as they were.", error)
 
@@ -200,75 +209,81 @@ class Watch:
         return f"{stored_name(self._root.name)}-{self._day}"
 
     def _is_todays(self, job: Job) -> bool:
-        return job.name == self._todays_name() and job.recipe == self._prepared.recipe
+        return job.name == self._todays_name() and job.recipe == self._recipe
 
     def _todays_job(self, connection: sa.Connection) -> Job:
         job = latest_job(connection, jobs.c.path == self._key, jobs.c.watched)
         if job and self._is_todays(job) and not job.cancelled:
             return job
-        name, recipe, blobs = self._todays_name(), self._prepared.recipe, self._prepared.blobs
-        return create_job(connection, self._key, recipe, blobs, name=name, watched=True)
+        name = self._todays_name()
+        return create_job(connection, self._key, self._recipe, self._blobs, name=name, watched=True)
 
-    def _begin_spell(self, job: Job) -> Feed:
-        self._feed = self._spell.enter_context(Feed(self._floor, job, self._root))
-        return self._feed
+    def _start_feeding(self, job: Job) -> Feeder:
+        self._feeder = self._feeding.enter_context(
+            Feeder(self._store, self._dispatch, job, self._root)
+        )
+        return self._feeder
 
-    def _finish_spell(self) -> None:
+    def _finish_feeding(self) -> None:
         """One job's rows must be in before the next begins, or that could repeat a page."""
-        if self._feed:
-            self._feed.mark_listed()
-            self._feed.finish()
-            self._end_spell()
+        if self._feeder:
+            self._feeder.mark_listed()
+            self._feeder.finish()
+            self._stop_feeding()
 
-    def _end_spell(self) -> None:
-        if self._feed and self._feed.sent:
-            job, sent = self._feed.job, self._feed.sent
+    def _stop_feeding(self) -> None:
+        if self._feeder and self._feeder.sent:
+            job, sent = self._feeder.job, self._feeder.sent
             log.info("Job %d (%s): pieces read: %d.", job.id, job.label, sent)
         self.close()
 
     def _resume_unfinished(self) -> None:
         """Take up what an earlier watch left undone in the folder's jobs."""
-        for job_id in self._floor.read(lambda c: ledger.jobs_left_undone(c, self._key)):
-            for progress in self._floor.read(partial(job_progress, job_id=job_id)):
+        for job_id in self._store.read(lambda c: ledger.jobs_left_undone(c, self._key)):
+            for progress in self._store.read(partial(job_progress, job_id=job_id)):
                 if progress.state in ("queued", "unfinished"):
-                    self._finish_spell()
-                    self._begin_spell(progress.job).tend()
+                    self._finish_feeding()
+                    self._start_feeding(progress.job).resend_lost()
 
-    def _stop(self, reason: Exception) -> None:
+    def _give_up_job(self, reason: Exception) -> None:
         log.warning("%s Still watching for new files.", reason)
         self.close()
         # What this watch has read stays known, even if its job is gone.
-        self._recall(self._known.to_bytes())
+        self._load_known_files(self._known.to_bytes())
 
-    def _recall(self, also: bytes = b"") -> None:
-        self._known = self._floor.read(
-            lambda c: Stamps(chain([also], ledger.stamps_of(c, self._jobs(c))))
+    def _load_known_files(self, also: bytes = b"") -> None:
+        self._known = self._store.read(
+            lambda c: Fingerprints(chain([also], ledger.fingerprints_of(c, self._jobs(c))))
         )
 
     def _jobs(self, connection: sa.Connection) -> list[int]:
         return jobs_of_folder(connection, self._key)
 
-    def _doubts(self, connection: sa.Connection) -> dict[str, int]:
+    def _sources_to_retry(self, connection: sa.Connection) -> dict[str, int]:
         """The sources whose failed rows are worth one more try, each with its latest such row."""
         if self._round % _RETRY_ROUNDS:
             return {}
-        doubts = recording.doubtful_failures(connection, self._jobs(connection))
-        latest = {doubts[piece]: piece for piece in sorted(doubts)}
-        self._retried &= doubts.keys()
+        retries = recording.doubtful_failures(connection, self._jobs(connection))
+        latest = {retries[piece]: piece for piece in sorted(retries)}
+        self._retried &= retries.keys()
         return {source: piece for source, piece in latest.items() if piece not in self._retried}
 
-    def _finished(self, stamps: dict[str, bytes]) -> dict[str, bytes]:
+    def _finished(self, fingerprints: dict[str, bytes]) -> dict[str, bytes]:
         """Those of these known files whose every page has a committed row that did not fail."""
 
-        def look(connection: sa.Connection) -> set[str]:
-            kin = self._jobs(connection)
-            undone = ledger.batches_in(connection, (*ledger.OPEN, ledger.CANCELLED), kin)
+        def query(connection: sa.Connection) -> set[str]:
+            related = self._jobs(connection)
+            undone = ledger.batches_in(connection, (*ledger.OPEN, ledger.CANCELLED), related)
             busy = {
                 name for batch in undone for name in ledger.contents_of(connection, batch.id)[0]
             }
-            sources = {stored_name(name): name for name in stamps.keys() - busy}
-            rows = recording.known_pieces(connection, kin, sources)
+            sources = {stored_name(name): name for name in fingerprints.keys() - busy}
+            rows = recording.known_pieces(connection, related, sources)
             failed = {source for (source, _), old in rows.items() if any(r.failure for r in old)}
             return {sources[source] for source, _ in rows if source not in failed}
 
-        return {name: stamps[name] for name in sorted(self._floor.read(look))} if stamps else {}
+        return (
+            {name: fingerprints[name] for name in sorted(self._store.read(query))}
+            if fingerprints
+            else {}
+        )

@@ -42,13 +42,15 @@ class Mover:
         self._complained = False
 
     def move(self, folder: Folder, finished: Mapping[str, bytes]) -> None:
-        """`finished` has each file's stamp. A file that has changed since then stays."""
-        for name, stamp in finished.items():
-            rounds = self._waiting[stamp] = self._waited.get(stamp, 0) + 1
+        """`finished` has each file's fingerprint. A file that has changed since then stays."""
+        for name, fingerprint in finished.items():
+            rounds = self._waiting[fingerprint] = self._waited.get(fingerprint, 0) + 1
             try:
                 version = _version(self._root / name)
-                if folder.stamp(name) == stamp and self._move_one(name, version, rounds):
-                    del self._waiting[stamp]
+                if folder.fingerprint(name) == fingerprint and self._move_one(
+                    name, version, rounds
+                ):
+                    del self._waiting[fingerprint]
                     self._complained = False
             except (OSError, PostsortError) as error:
                 if not self._complained:

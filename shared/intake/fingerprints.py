@@ -10,13 +10,13 @@ from xxhash import xxh3_128_digest
 
 _BYTES = 16
 _MOST = 4_000_000
-"""Older stamps are forgotten. Such a file is opened once more, and known by its digest."""
+"""Older fingerprints are forgotten. Such a file is opened once more, and known by its digest."""
 _FINE_TICK, _COARSE_TICK = 0.02, 2.0
 _pack_facts = struct.Struct("<qddQ").pack
 
 
-def stamp_of(name: str, status: os.stat_result) -> bytes:
-    """Tools preserve size and mtime, but none can preserve the ctime."""
+def fingerprint_of(name: str, status: os.stat_result) -> bytes:
+    """It includes the ctime, since tools that copy a file can preserve its size and mtime."""
     facts = _pack_facts(status.st_size, status.st_mtime, status.st_ctime, status.st_ino)
     return xxh3_128_digest(facts + name.encode("utf-8", "surrogatepass"))
 
@@ -28,11 +28,11 @@ def is_too_fresh(status: os.stat_result) -> bool:
     return age < _COARSE_TICK and (age < _FINE_TICK or changed.is_integer())
 
 
-class Stamps:
-    """A set of stamps, in 16 bytes each."""
+class Fingerprints:
+    """A set of fingerprints, in 16 bytes each."""
 
     def __init__(self, runs: Iterable[bytes] = ()) -> None:
-        """Each run is any number of stamps end to end."""
+        """Each run is any number of fingerprints end to end."""
         joined = bytearray()
         for run in runs:
             joined += run
@@ -48,14 +48,14 @@ class Stamps:
     def to_bytes(self) -> bytes:
         return bytes(self._joined)
 
-    def has(self, stamps: Sequence[bytes]) -> list[bool]:
+    def has(self, fingerprints: Sequence[bytes]) -> list[bool]:
         if not self:
-            return [False] * len(stamps)
-        known, asked = _as_array(self._joined), _as_array(b"".join(stamps))
+            return [False] * len(fingerprints)
+        known, asked = _as_array(self._joined), _as_array(b"".join(fingerprints))
         return list((known.take(known.searchsorted(asked), mode="clip") == asked).tolist())
 
 
-def _as_array(stamps: bytes | bytearray) -> Any:
-    import numpy as np  # Late: a folder's first submit does without it.
+def _as_array(fingerprints: bytes | bytearray) -> Any:
+    import numpy as np  # A folder's first submit never gets here, and saves the import.
 
-    return np.frombuffer(stamps, f"S{_BYTES}")
+    return np.frombuffer(fingerprints, f"S{_BYTES}")

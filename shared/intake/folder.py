@@ -10,8 +10,8 @@ from typing import Self
 
 from xxhash import xxh3_64_intdigest
 
-from postsort.shared.intake.fingerprints import is_too_fresh, stamp_of
-from postsort.shared.processes import TRIES, Crashed, Sandbox
+from postsort.shared.intake.fingerprints import fingerprint_of, is_too_fresh
+from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
 from postsort.shared.scans.clutter import has_clutter_name, is_clutter
 from postsort.shared.scans.failures import ScanError
 from postsort.shared.scans.limits import check_page_bytes
@@ -40,14 +40,14 @@ class Folder:
         self._splitter.close()
         os.close(self._descriptor)
 
-    def stamp(self, name: str) -> bytes:
+    def fingerprint(self, name: str) -> bytes:
         try:
-            return stamp_of(name, os.stat(name, dir_fd=self._descriptor))
+            return fingerprint_of(name, os.stat(name, dir_fd=self._descriptor))
         except OSError:
-            return stamp_of(name, os.stat_result([0] * 10))
+            return fingerprint_of(name, os.stat_result([0] * 10))
 
     def load(self, name: str) -> tuple[bytes, Iterable[Scan]]:
-        """A file's stamp (empty if none can be trusted) and its pieces, failed ones included."""
+        """A file's fingerprint, empty if none can be trusted, and its pieces, failed ones too."""
         try:
             if has_clutter_name(name) and self.is_clutter(name):
                 self.passed_over += 1
@@ -58,11 +58,11 @@ class Folder:
                 status = os.fstat(file)
                 if not stat.S_ISREG(status.st_mode):
                     raise OSError(errno.ENXIO, "not a regular file")
-                stamp = b"" if is_too_fresh(status) else stamp_of(name, status)
+                fingerprint = b"" if is_too_fresh(status) else fingerprint_of(name, status)
                 size = status.st_size
                 data = os.read(file, size if size <= _READ_AT_ONCE else HEAD_BYTES)
                 if may_hold_many_pages(data):
-                    return stamp, self._pages(name)
+                    return fingerprint, self._pages(name)
                 if len(data) < size:
                     check_page_bytes(size)
                     with open(file, "rb", closefd=False) as whole:
@@ -71,7 +71,7 @@ class Folder:
             finally:
                 os.close(file)
         except ScanError as error:
-            return stamp, [_failed(name, 1, error.reason, error.detail)]
+            return fingerprint, [_failed(name, 1, error.reason, error.detail)]
         except OSError as error:
             # A link to itself, a socket or a pipe is no scan, unless it is named like one.
             if error.errno in (errno.ELOOP, errno.ENXIO) and not _looks_like_mail(name):
@@ -79,7 +79,7 @@ class Folder:
                 return b"", ()
             return b"", [_unreadable(name, 1, error)]
         digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
-        return stamp, (Scan(name, 1, digest, data),)
+        return fingerprint, (Scan(name, 1, digest, data),)
 
     def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
         """One scan for each name and page, as the file is now. A long file is split only once."""

@@ -19,7 +19,7 @@ from postsort.shared.store.tables import REVISION, create_schema, metadata, secr
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
 _SQLITE_PAGE_BYTES = 16_384
-"""For a new file: a batch takes a quarter of the system calls that the usual pages do."""
+"""A new file gets pages of four times the usual size, so a batch takes fewer system calls."""
 _LOCK_WAIT_SECONDS = 10.0
 _IDLE_SECONDS = 15
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
@@ -66,7 +66,7 @@ class Database:
         else:
             self.name = settings.public_url(url)
             arguments = {k: v for k, v in _POSTGRES_DEFAULTS.items() if k not in address.query}
-            # A prepared plan outlasts the table sizes that it was made for.
+            # A prepared statement would keep a plan that was made while the tables were small.
             arguments["prepare_threshold"] = None
         try:
             self.engine = sa.create_engine(
@@ -163,7 +163,7 @@ class Database:
         if self.file:
             if not self.file.parent.is_dir():
                 raise PostsortError(f"The database's folder {self.file.parent} does not exist.")
-            # Each time, since a file restored from a backup has lost it: readers block no writer.
+            # In WAL mode readers block no writer. It is set each time, as a backup may lack it.
             with self.read() as connection:
                 connection.exec_driver_sql(f"PRAGMA page_size = {_SQLITE_PAGE_BYTES}")
                 _when_unlocked(connection, "PRAGMA journal_mode = WAL", _LOCK_WAIT_SECONDS)

@@ -78,7 +78,7 @@ move_targets = sa.Table(
     sa.Column("target", sa.Text, nullable=False),
 )
 
-# The ledger; ledger.py explains the states.
+# The ledger. jobs/ledger.py explains its states.
 batches = sa.Table(
     "batches",
     metadata,
@@ -98,7 +98,7 @@ batches = sa.Table(
     sqlite_autoincrement=True,
 )
 
-# Apart from `batches`, so that a change of state rewrites a few bytes only.
+# These are kept out of `batches`, so that a change of state rewrites only a few bytes.
 batch_files = sa.Table(
     "batch_files",
     metadata,
@@ -106,7 +106,7 @@ batch_files = sa.Table(
     # The names and pages to read again should the bytes be lost; emptied once the batch is done.
     sa.Column("contents", sa.LargeBinary, nullable=False),
     # A hash of each file's name, size, times and inode: such a file need not be opened again.
-    sa.Column("stamps", sa.LargeBinary, nullable=False),
+    sa.Column("fingerprints", sa.LargeBinary, nullable=False),
 )
 
 # Every index and foreign key here is paid for by every piece, so there are as few as can be.
@@ -119,7 +119,7 @@ pieces = sa.Table(
     sa.Column("page", sa.Integer, nullable=False),
     # Tells apart the contents that one source and page have had; 0 where there was none to read.
     sa.Column("digest", sa.BigInteger, nullable=False),
-    # Of a TIFF or PDF page once decoded: the tool that adds a page may compress the others anew.
+    # A hash of the decoded pixels. A tool that adds a page to a file may compress the others anew.
     sa.Column("pixel_digest", sa.BigInteger),
     sa.Column("status", _Name, nullable=False),
     sa.Column("reason", sa.Text),
@@ -135,7 +135,7 @@ pieces = sa.Table(
     sa.Column("updated_at", Moment, nullable=False),
     sa.Column("found_by", sa.Text),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
-    # Status first, or Postgres would scan a whole new job through it to find one source.
+    # With job_id first, Postgres would use this index to find one source, and read the whole job.
     sa.Index("pieces_by_status", "status", "job_id"),
     sqlite_autoincrement=True,
 )

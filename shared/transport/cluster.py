@@ -20,11 +20,11 @@ log = logging.getLogger("postsort")
 _FIRST_WORKER_SECONDS = 10
 """Workers that were started together with the producer have this long to appear."""
 _NORMAL_SHARE = 0.75
-"""Of the bound on Redis. The rest is kept for urgent jobs, which must get past a bulk one."""
+"""Normal jobs may fill this share of the bound on Redis, so that urgent ones always find room."""
 _SMALLEST_BATCH_BYTES = 32_000
 _CHECK_SECONDS = 1.0
-_ASSUMED_WIDTH = 4
-"""For cutting batches before any worker has started."""
+_ASSUMED_PROCESSES = 4
+"""Batches are cut for this many processes while no worker has started."""
 
 
 class Cluster:
@@ -37,7 +37,7 @@ class Cluster:
         self._needs_workers = needs_workers
         self._checked_at = self._sent_at = time.monotonic()
         self._alone_since: float | None = None
-        self.width = _ASSUMED_WIDTH
+        self.processes = _ASSUMED_PROCESSES
         self.description = f"Celery workers, through {settings.public_url(url)}"
 
     def attach(self, database: Database) -> None:
@@ -47,7 +47,7 @@ class Cluster:
         while self._needs_workers and self._alone_since:
             time.sleep(0.1)
             self._check_workers(_FIRST_WORKER_SECONDS)
-        self.width = patiently(self._live_processes, self._patience) or self.width
+        self.processes = patiently(self._live_processes, self._patience) or self.processes
         patiently(lambda: sweep(database, self._broker), self._patience)
 
     def batch_bytes(self) -> float:
@@ -68,7 +68,7 @@ class Cluster:
         return [batch for batch in batches if batch.state == ledger.UNSENT]
 
     def wait(self) -> None:
-        # A small job is looked at often, and a long wait costs the database little.
+        # The pause grows with the wait, so a small job ends promptly and a long one asks seldom.
         time.sleep(min(0.004 + (time.monotonic() - self._sent_at) / 40, 0.25))
         if time.monotonic() - self._checked_at > _CHECK_SECONDS:
             self._check_workers(self._patience / 2)

@@ -17,7 +17,7 @@ log = logging.getLogger("postsort")
 
 class Dispatch(Protocol):
     description: str
-    width: int
+    processes: int
     """How many batches are sorted at a time."""
 
     def attach(self, database: "Database") -> None:

@@ -1,18 +1,15 @@
 """Dispatch to a pool of processes on this machine; worker/local.py is their side of it."""
 
 import os
-import socket
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
 from postsort.shared.cores import usable_cores
 from postsort.shared.errors import PostsortError
+from postsort.shared.processes.fork_server import ForkServer
 
 if TYPE_CHECKING:
     from postsort.shared.store.database import Database
@@ -21,7 +18,6 @@ if TYPE_CHECKING:
 
 _QUEUED_BYTES = 32 << 20
 """Enough for the producer to work ahead while the pool is still loading the reader."""
-_MOST_STARTS = 5
 _MOST_ATTEMPTS = 25
 _MOMENT = 0.2
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
@@ -33,9 +29,9 @@ class LocalPool:
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self.width = usable_cores()
+        self.processes = usable_cores()
         self.description = (
-            f"a pool of {self.width} process{'es' * (self.width > 1)} on this machine"
+            f"a pool of {self.processes} process{'es' * (self.processes > 1)} on this machine"
         )
         self._changed = threading.Condition()
         self._queue: deque[tuple[int, int, bytes]] = deque()
@@ -44,11 +40,10 @@ class LocalPool:
         self._finished: set[int] = set()
         self._error: PostsortError | None = None
         self._closed = False
-        self._starts = 0
-        self._start_first_process()
+        self._server = ForkServer("postsort.worker.local", _MALLOC | os.environ)
 
     def attach(self, database: "Database") -> None:
-        for _ in range(self.width):
+        for _ in range(self.processes):
             threading.Thread(target=self._feed_a_process, args=(database.url,), daemon=True).start()
 
     def batch_bytes(self) -> float:
@@ -81,7 +76,7 @@ class LocalPool:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-            self._end_first_process()
+        self._server.close()
 
     def _feed_a_process(self, url: str) -> None:
         process = None
@@ -103,7 +98,7 @@ class LocalPool:
                 with self._changed:
                     self._in_hand.remove(batch_id)
                     self._finished.add(batch_id)
-                    self._starts = 0
+                    self._server.failed_starts = 0
                     self._changed.notify_all()
         except PostsortError as error:
             with self._changed:
@@ -119,33 +114,6 @@ class LocalPool:
             return self._queue.popleft()
 
     def _fork_process(self, url: str) -> "Connection[Any, Any]":
-        ours, theirs = socket.socketpair()
-        with self._changed, ours, theirs:
-            while True:
-                if self._closed or self._starts > _MOST_STARTS:
-                    raise PostsortError("The pool's processes cannot start.")
-                try:
-                    socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
-                    break
-                except OSError:
-                    self._end_first_process()
-                    self._start_first_process()
-            process = Connection(ours.detach())
+        process = self._server.fork()
         process.send((url, self._patience))
         return process
-
-    def _start_first_process(self) -> None:
-        self._starts += 1
-        self._requests, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "postsort.worker.local"]
-            self._first = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=theirs.fileno(), env=_MALLOC | os.environ
-            )
-
-    def _end_first_process(self) -> None:
-        self._requests.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._first.communicate(timeout=2)
-        self._first.kill()
-        self._first.wait()

@@ -108,7 +108,7 @@ def cluster(cluster):
 
 
 @pytest.fixture(params=["local", "cluster"])
-def floor(request, database_url):
+def sorter(request, database_url):
     """Each way of dispatch, ready to sort, on each database."""
     postsort = request.getfixturevalue(request.param)
     if request.param == "cluster":

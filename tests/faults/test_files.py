@@ -12,15 +12,15 @@ from tests.support.waiting import wait_until
 MOST_TRIES = 5
 
 
-def test_two_submits_of_one_folder_at_once_make_one_job(floor, mail):
-    (floor.cwd / "poison.gate").touch()
-    first = floor.start("submit", mail.folder)
-    second = mail.start_sorting(floor)
+def test_two_submits_of_one_folder_at_once_make_one_job(sorter, mail):
+    (sorter.cwd / "poison.gate").touch()
+    first = sorter.start("submit", mail.folder)
+    second = mail.start_sorting(sorter)
     wait_until(lambda: "Another process" in first.output + second.output, "one to wait")
-    mail.finish_sorting(floor, first)
+    mail.finish_sorting(sorter, first)
     second.wait()
-    mail.assert_sorted(floor)
-    assert {row["job"] for row in floor.rows()} == {1}
+    mail.assert_sorted(sorter)
+    assert {row["job"] for row in sorter.rows()} == {1}
 
 
 def test_a_symlink_loop_reads_each_file_once(postsort, few, tmp_path):

@@ -100,22 +100,22 @@ def test_a_job_outlasts_a_full_disk_under_redis(cluster, mail, redis_server):
 
 @only_postgres
 @pytest.mark.parametrize("fault", ["stop", "crash"])
-def test_a_job_outlasts_a_restart_of_postgres(floor, mail, postgres_server, fault):
-    producer = mail.start_sorting(floor)
+def test_a_job_outlasts_a_restart_of_postgres(sorter, mail, postgres_server, fault):
+    producer = mail.start_sorting(sorter)
     getattr(postgres_server, fault)()
-    run_into_the_fault(floor)
+    run_into_the_fault(sorter)
     postgres_server.start()
-    mail.finish_sorting(floor, producer)
+    mail.finish_sorting(sorter, producer)
 
 
 @only_postgres
-def test_a_job_outlasts_a_full_disk_under_postgres(floor, mail, postgres_server):
-    producer = mail.start_sorting(floor)
+def test_a_job_outlasts_a_full_disk_under_postgres(sorter, mail, postgres_server):
+    producer = mail.start_sorting(sorter)
     with full_disk(lambda: processes_of(postgres_server)):
-        run_into_the_fault(floor)
+        run_into_the_fault(sorter)
     postgres_server.crash()  # Unable to write its log, it has given up or is about to.
     postgres_server.start()
-    mail.finish_sorting(floor, producer)
+    mail.finish_sorting(sorter, producer)
 
 
 def test_a_table_that_postgres_may_not_grow_counts_as_a_full_disk(postgres_url):
@@ -130,29 +130,29 @@ def test_a_table_that_postgres_may_not_grow_counts_as_a_full_disk(postgres_url):
 
 
 @only_sqlite
-def test_a_long_query_does_not_hold_up_sqlite(floor, few):
-    with sqlite_held(floor, "BEGIN"):
-        floor.run("submit", few.folder)
-    few.assert_sorted(floor)
+def test_a_long_query_does_not_hold_up_sqlite(sorter, few):
+    with sqlite_held(sorter, "BEGIN"):
+        sorter.run("submit", few.folder)
+    few.assert_sorted(sorter)
 
 
 @only_sqlite
-def test_a_job_outlasts_a_long_lock_on_sqlite(floor, mail):
-    producer = mail.start_sorting(floor)
-    with sqlite_held(floor, "BEGIN EXCLUSIVE"):
-        open_gate(floor)
+def test_a_job_outlasts_a_long_lock_on_sqlite(sorter, mail):
+    producer = mail.start_sorting(sorter)
+    with sqlite_held(sorter, "BEGIN EXCLUSIVE"):
+        open_gate(sorter)
         time.sleep(FOUR_LEASES)
         assert producer.returncode is None, producer
-    mail.finish_sorting(floor, producer)
+    mail.finish_sorting(sorter, producer)
 
 
 @only_sqlite
-def test_a_job_outlasts_a_full_disk_under_sqlite(floor, mail):
-    producer = mail.start_sorting(floor)
-    with full_disk(lambda: [process for running in floor.running for process in running.family()]):
-        run_into_the_fault(floor)
-    mail.finish_sorting(floor, producer)
-    assert floor.sql("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
+def test_a_job_outlasts_a_full_disk_under_sqlite(sorter, mail):
+    producer = mail.start_sorting(sorter)
+    with full_disk(lambda: [process for running in sorter.running for process in running.family()]):
+        run_into_the_fault(sorter)
+    mail.finish_sorting(sorter, producer)
+    assert sorter.sql("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
 
 
 @only_sqlite

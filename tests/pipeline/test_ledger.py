@@ -15,11 +15,13 @@ from hypothesis.stateful import (
 
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Rules
+from postsort.shared.recipe import Recipe
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.jobs.progress import job_progress
-from postsort.shared.store.jobs.recording import ReviewItem, Row, record_batch
-from postsort.shared.store.jobs.records import Recipe, create_job
+from postsort.shared.store.jobs.recording import ReviewItem, record_batch
+from postsort.shared.store.jobs.records import create_job
+from postsort.shared.store.piece_writes import Row
 from postsort.shared.store.tables import pieces, review_items
 
 RECIPE = Recipe(Rules(), "model", "model", None, None, 0, 0, 0, 0, 0)

@@ -99,7 +99,7 @@ def test_the_next_day_has_its_own_job_and_model_and_repeats_nothing(local, inbox
     write_digits(inbox, 1, start=1)
     watch = start_watch(local, inbox, "--model", "lsq", env=EAST)
     wait_for(local, [*first_day, ("stack.tif", 2, False), ("digit-000001.png", 1, False)])
-    wait_until(lambda: not local.sql("SELECT 1 FROM jobs WHERE NOT listed"), "the spell to end")
+    wait_until(lambda: not local.sql("SELECT 1 FROM jobs WHERE NOT listed"), "the job to be listed")
     stop(watch)
 
     rows = local.rows()

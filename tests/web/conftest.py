@@ -2,27 +2,27 @@ import pytest
 
 from postsort.shared.postal.directory import Directory
 from postsort.shared.postal.plan import Plan
+from tests.support.mailroom import Mailroom
 from tests.web.client import serve
 from tests.web.desks import StoreDesk
-from tests.web.floor import Floor
 
 
 @pytest.fixture
-def floor(database_url):
+def mailroom(database_url):
     """On each database in turn; the `local` fixture's command uses the same one."""
-    with Floor(database_url) as floor:
-        yield floor
+    with Mailroom(database_url) as mailroom:
+        yield mailroom
 
 
 @pytest.fixture
-def sqlite_floor(sqlite_url):
+def sqlite_mailroom(sqlite_url):
     """The database of the `postsort` fixture's command."""
-    with Floor(sqlite_url) as floor:
-        yield floor
+    with Mailroom(sqlite_url) as mailroom:
+        yield mailroom
 
 
 @pytest.fixture
-def server(postsort, sqlite_floor):
+def server(postsort, sqlite_mailroom):
     return serve(postsort)
 
 
@@ -36,10 +36,10 @@ def lists(tmp_path):
 
 
 @pytest.fixture
-def one(floor):
-    return StoreDesk(floor, "one")
+def one(mailroom):
+    return StoreDesk(mailroom, "one")
 
 
 @pytest.fixture
-def two(floor):
-    return StoreDesk(floor, "two")
+def two(mailroom):
+    return StoreDesk(mailroom, "two")

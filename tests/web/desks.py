@@ -10,9 +10,9 @@ CLAIM_SECONDS = 600
 
 
 class StoreDesk:
-    def __init__(self, floor, name):
+    def __init__(self, mailroom, name):
         self.name = name
-        self._write = floor.database.write
+        self._write = mailroom.database.write
         self._checks = CodeChecks()
 
     def claim(self, count=1, **options):

@@ -7,13 +7,13 @@ import pytest
 
 from postsort.web.app import create_app
 from tests.support.commands import Postsort
+from tests.support.mailroom import Mailroom
 from tests.web.client import Keyer, Visitor, serve
-from tests.web.floor import Floor
 
 
-def test_every_route_but_the_sign_in_form_is_behind_the_login(server, sqlite_floor):
-    [piece] = sqlite_floor.waiting(sqlite_floor.job())
-    routes = create_app(sqlite_floor.database, "http://127.0.0.1:1", 1).url_map
+def test_every_route_but_the_sign_in_form_is_behind_the_login(server, sqlite_mailroom):
+    [piece] = sqlite_mailroom.waiting(sqlite_mailroom.job())
+    routes = create_app(sqlite_mailroom.database, "http://127.0.0.1:1", 1).url_map
     stranger, nameless = Visitor(server.link), Visitor(server.link)
     nameless.request("GET", f"/login?{nameless.link.query}")
     assert stranger.request("GET", "/login").status == 200
@@ -41,14 +41,14 @@ def test_every_route_but_the_sign_in_form_is_behind_the_login(server, sqlite_flo
         {"Sec-Fetch-Site": "same-site"},
     ],
 )
-def test_a_request_from_another_site_is_refused(server, sqlite_floor, headers):
-    [piece] = sqlite_floor.waiting(sqlite_floor.job())
+def test_a_request_from_another_site_is_refused(server, sqlite_mailroom, headers):
+    [piece] = sqlite_mailroom.waiting(sqlite_mailroom.job())
     body = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
     assert Keyer(server.link).post("/api/answer", body, headers).status == 403
-    assert sqlite_floor.row(piece)[0] == "review"
+    assert sqlite_mailroom.row(piece)[0] == "review"
 
 
-def test_the_token_survives_a_restart_and_replacing_it_signs_everyone_out(local, floor):
+def test_the_token_survives_a_restart_and_replacing_it_signs_everyone_out(local, mailroom):
     first = serve(local)
     keyer = Keyer(first.link)
     assert local.run("review", "link").stdout.strip() == first.link
@@ -86,7 +86,7 @@ def test_it_listens_on_loopback_and_names_a_port_that_is_taken(postsort, server)
     assert f"Cannot listen on 127.0.0.1 port {port}" in refused.stderr
 
 
-def test_behind_an_https_proxy_the_link_and_the_cookie_are_the_proxys(postsort, sqlite_floor):
+def test_behind_an_https_proxy_the_link_and_the_cookie_are_the_proxys(postsort, sqlite_mailroom):
     public = "https://mail.example.org"
     server = serve(postsort, env={"POSTSORT_REVIEW_URL": f"{public}/"})
     assert server.link.startswith(f"{public}/login?token=")
@@ -99,8 +99,8 @@ def test_behind_an_https_proxy_the_link_and_the_cookie_are_the_proxys(postsort, 
     postsort.run("review", "link", "--url", f"{public}/desk", status=2)
 
 
-def test_a_malformed_request_gets_a_message_and_changes_nothing(local, floor):
-    [piece] = floor.waiting(floor.job())
+def test_a_malformed_request_gets_a_message_and_changes_nothing(local, mailroom):
+    [piece] = mailroom.waiting(mailroom.job())
     server = serve(local)
     keyer = Keyer(server.link)
     good = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
@@ -115,22 +115,22 @@ def test_a_malformed_request_gets_a_message_and_changes_nothing(local, floor):
     for fault in ({"want": 11}, {"job": 2**40}, {"holding": 1}, {"skipped": ["x"]}):
         assert keyer.post("/api/claim", {"desk": "d", "want": 1} | fault).status == 400, fault
     assert keyer.request("GET", f"/api/pieces/{2**70}/check?code=1").status == 400
-    assert floor.row(piece)[0] == "review"
+    assert mailroom.row(piece)[0] == "review"
     assert "Traceback" not in server.stderr
 
 
 def test_while_the_database_is_away_nothing_is_called_saved(
     postgres_server, postgres_url, tmp_path
 ):
-    with Floor(postgres_url) as floor, Postsort(tmp_path, postgres_url) as postsort:
-        [piece] = floor.waiting(floor.job())
+    with Mailroom(postgres_url) as mailroom, Postsort(tmp_path, postgres_url) as postsort:
+        [piece] = mailroom.waiting(mailroom.job())
         keyer = Keyer(serve(postsort).link)
         postgres_server.stop()
         body = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
         assert keyer.post("/api/answer", body).status == 503
         postgres_server.start()
         assert keyer.post("/api/answer", body).status == 200
-        assert floor.row(piece)[0] == "reviewed"
+        assert mailroom.row(piece)[0] == "reviewed"
 
 
 def test_a_page_left_open_cannot_answer_in_the_next_keyers_name(server):

@@ -9,28 +9,28 @@ from PIL import Image
 from postsort.shared.store.review.audit import lower_bound, missort_rate, upper_bound
 from postsort.shared.store.review.keyed import keyed_pieces
 from postsort.shared.store.tables import pieces, review_items
-from tests.web.floor import field_png
+from tests.support.mailroom import field_png
 
 ACCEPTED = ("accepted", "12345", "123", None)
 
 
-def missorts(floor, job_id=None):
-    with floor.database.read() as connection:
+def missorts(mailroom, job_id=None):
+    with mailroom.database.read() as connection:
         return missort_rate(connection, job_id)
 
 
-def audited(floor, job, right, wrong=0, code="12345"):
-    ids = floor.accepted(job, right + wrong, code, audit=True)
-    floor.change(review_items, review_items.c.job_id == job.id, waiting=False)
-    floor.change(pieces, pieces.c.id.in_(ids[:wrong]), status="reviewed", code="99999")
+def audited(mailroom, job, right, wrong=0, code="12345"):
+    ids = mailroom.accepted(job, right + wrong, code, audit=True)
+    mailroom.change(review_items, review_items.c.job_id == job.id, waiting=False)
+    mailroom.change(pieces, pieces.c.id.in_(ids[:wrong]), status="reviewed", code="99999")
 
 
-def test_an_audit_that_agrees_leaves_the_row_alone(floor, one):
-    [piece] = floor.accepted(floor.job(), audit=True)
-    before = floor.sql("SELECT * FROM results")
+def test_an_audit_that_agrees_leaves_the_row_alone(mailroom, one):
+    [piece] = mailroom.accepted(mailroom.job(), audit=True)
+    before = mailroom.sql("SELECT * FROM results")
     assert one.answer(piece, "12345").outcome == "saved"
-    assert floor.sql("SELECT * FROM results") == before
-    assert (missorts(floor).audited, missorts(floor).wrong, one.claim()) == (1, 0, [])
+    assert mailroom.sql("SELECT * FROM results") == before
+    assert (missorts(mailroom).audited, missorts(mailroom).wrong, one.claim()) == (1, 0, [])
 
 
 @pytest.mark.parametrize(
@@ -42,18 +42,18 @@ def test_an_audit_that_agrees_leaves_the_row_alone(floor, one):
     ],
 )
 def test_a_disagreement_changes_the_row_only_once_it_is_confirmed(
-    floor, one, blind, confirmed, row, wrong
+    mailroom, one, blind, confirmed, row, wrong
 ):
-    [piece] = floor.accepted(floor.job(), audit=True)
+    [piece] = mailroom.accepted(mailroom.job(), audit=True)
     assert one.answer(piece, blind, compared=True, key="k").guess.code == "12345"
     # Neither the same request again nor another blind answer is a confirmation.
     assert one.answer(piece, blind, compared=True, key="k").outcome == "disagrees"
     assert one.answer(piece, blind).outcome == "disagrees"
-    assert (floor.row(piece), missorts(floor).audited) == (ACCEPTED, 0)
+    assert (mailroom.row(piece), missorts(mailroom).audited) == (ACCEPTED, 0)
     one.answer(piece, confirmed, compared=True, key="confirmed")
-    assert (floor.row(piece), missorts(floor).wrong) == (row, wrong)
+    assert (mailroom.row(piece), missorts(mailroom).wrong) == (row, wrong)
     one.undo("confirmed")
-    assert (floor.row(piece), missorts(floor).audited) == (ACCEPTED, 0)
+    assert (mailroom.row(piece), missorts(mailroom).audited) == (ACCEPTED, 0)
 
 
 @pytest.mark.parametrize(
@@ -65,25 +65,25 @@ def test_a_disagreement_changes_the_row_only_once_it_is_confirmed(
         (800, 0, "within_target", "(95% interval 0% to 0.46%). Within the target of 0.5%"),
     ],
 )
-def test_the_verdict_claims_only_what_the_interval_shows(floor, right, wrong, verdict, words):
-    job = floor.job()
+def test_the_verdict_claims_only_what_the_interval_shows(mailroom, right, wrong, verdict, words):
+    job = mailroom.job()
     if right:
-        audited(floor, job, right, wrong)
-    assert missorts(floor).verdict == verdict
-    assert words in missorts(floor).describe()
+        audited(mailroom, job, right, wrong)
+    assert missorts(mailroom).verdict == verdict
+    assert words in missorts(mailroom).describe()
 
 
-def test_single_digits_are_held_to_their_own_target(floor):
-    audited(floor, floor.job(), 800, code="7")
-    assert (missorts(floor).target, missorts(floor).verdict) == (0.001, "too_few")
+def test_single_digits_are_held_to_their_own_target(mailroom):
+    audited(mailroom, mailroom.job(), 800, code="7")
+    assert (missorts(mailroom).target, missorts(mailroom).verdict) == (0.001, "too_few")
 
 
-def test_a_job_that_audits_more_does_not_count_for_more(floor):
-    bulk, trial = floor.job(audit=0.01), floor.job("trial", audit=1.0)
-    audited(floor, bulk, 99)
-    audited(floor, trial, 50, 50)
-    assert missorts(floor, trial.id).rate == 0.5
-    assert missorts(floor).rate == pytest.approx(50 / 10_000)
+def test_a_job_that_audits_more_does_not_count_for_more(mailroom):
+    bulk, trial = mailroom.job(audit=0.01), mailroom.job("trial", audit=1.0)
+    audited(mailroom, bulk, 99)
+    audited(mailroom, trial, 50, 50)
+    assert missorts(mailroom, trial.id).rate == 0.5
+    assert missorts(mailroom).rate == pytest.approx(50 / 10_000)
 
 
 def test_the_interval_has_its_closed_form_at_the_ends():
@@ -92,17 +92,17 @@ def test_the_interval_has_its_closed_form_at_the_ends():
     assert (lower_bound(0, 50), upper_bound(50, 50)) == (0, 1)
 
 
-def test_keyed_pieces_stand_for_the_mail_that_they_were_drawn_from(floor, one):
-    job = floor.job()
-    turned, rejected, _ = floor.waiting(job, 3)
-    agreed, missorted, _ = floor.accepted(job, 3, audit=True)
-    floor.accepted(job, 97)
+def test_keyed_pieces_stand_for_the_mail_that_they_were_drawn_from(mailroom, one):
+    job = mailroom.job()
+    turned, rejected, _ = mailroom.waiting(job, 3)
+    agreed, missorted, _ = mailroom.accepted(job, 3, audit=True)
+    mailroom.accepted(job, 97)
     one.answer(turned, "11111", turned=180)
     one.correct(turned, "22222")
     one.answer(rejected, None)
     one.answer(agreed, "12345")
     one.correct(missorted, "33333")
-    with floor.database.read() as connection:
+    with mailroom.database.read() as connection:
         keyed = list(keyed_pieces(connection))
     assert [(piece.id, piece.code, piece.weight, piece.audited) for piece in keyed] == [
         (turned, "22222", 1, False),

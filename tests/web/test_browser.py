@@ -8,10 +8,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from postsort.shared.sample import compose_code
 from postsort.shared.store.tables import review_items
+from tests.support.mailroom import as_png
 from tests.support.waiting import wait_until
 from tests.web.browser import KeyingPage
 from tests.web.client import Keyer, serve
-from tests.web.floor import as_png
 
 WAITING = ("review", None, None, None)
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -32,8 +32,8 @@ def desk(browser):
 
 
 @pytest.fixture
-def floor(sqlite_floor):
-    return sqlite_floor
+def mailroom(sqlite_mailroom):
+    return sqlite_mailroom
 
 
 def keyed(code, bin_name=None):
@@ -53,10 +53,10 @@ def hold_back(desk, path):
     return release
 
 
-def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, floor, lists):
-    job = floor.job(**lists)
-    confirmed, retyped, second, skipped, unreadable, unlisted = floor.waiting(job, 6)
-    blanks = floor.blank(job, 5)
+def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, mailroom, lists):
+    job = mailroom.job(**lists)
+    confirmed, retyped, second, skipped, unreadable, unlisted = mailroom.waiting(job, 6)
+    blanks = mailroom.blank(job, 5)
     desk.sign_in(server.link).sees(confirmed)
     desk.reads("#piece", "Close call")
     desk.reads("#answer", "Schenectady, NY")
@@ -81,7 +81,7 @@ def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, flo
     desk.reads("#notice", "press I to insist")
     desk.reads("#answer", "55555 is not in the directory")
     desk.types("\n")
-    assert floor.row(unlisted) == WAITING
+    assert mailroom.row(unlisted) == WAITING
     desk.types("i")
     desk.sees(blanks[0])
     desk.types("b")
@@ -93,12 +93,12 @@ def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, flo
     desk.types("12345\n")
     desk.is_clear()
 
-    assert floor.row(confirmed) == floor.row(skipped) == keyed("12345", "Schenectady")
-    assert floor.row(retyped) == keyed("128450001", "Glens Falls")
-    assert floor.row(second) == keyed("12845", "Glens Falls")
-    assert floor.row(unlisted) == keyed("55555", "Spare")
-    assert {floor.row(n)[0] for n in [unreadable, *blanks]} == {"rejected"}
-    assert floor.sql(
+    assert mailroom.row(confirmed) == mailroom.row(skipped) == keyed("12345", "Schenectady")
+    assert mailroom.row(retyped) == keyed("128450001", "Glens Falls")
+    assert mailroom.row(second) == keyed("12845", "Glens Falls")
+    assert mailroom.row(unlisted) == keyed("55555", "Spare")
+    assert {mailroom.row(n)[0] for n in [unreadable, *blanks]} == {"rejected"}
+    assert mailroom.sql(
         "SELECT turned, undone_at IS NULL FROM decisions WHERE piece_id = :n ORDER BY id", n=retyped
     ) == [(0, False), (180, True)]
     desk.reads("#keyed", "6")
@@ -106,8 +106,8 @@ def test_a_keyer_signs_in_and_clears_a_queue_by_keyboard_alone(desk, server, flo
     assert all(url.startswith((origin, "data:")) for url in desk.requests)
 
 
-def test_enter_held_or_pressed_before_a_piece_shows_does_not_confirm_it(desk, server, floor):
-    held, doubled, unseen = floor.waiting(floor.job(), 3)
+def test_enter_held_or_pressed_before_a_piece_shows_does_not_confirm_it(desk, server, mailroom):
+    held, doubled, unseen = mailroom.waiting(mailroom.job(), 3)
     desk.sign_in(server.link).sees(held)
     for _ in range(3):
         desk.page.keyboard.down("Enter")
@@ -121,25 +121,25 @@ def test_enter_held_or_pressed_before_a_piece_shows_does_not_confirm_it(desk, se
     desk.sees(unseen)
     desk.reads("#notice", "before this piece showed")
     desk.is_saved()
-    assert [floor.row(n) for n in (held, doubled, unseen)] == [keyed("12345")] * 2 + [WAITING]
+    assert [mailroom.row(n) for n in (held, doubled, unseen)] == [keyed("12345")] * 2 + [WAITING]
 
 
-def test_each_answer_of_a_fast_keyer_lands_on_its_own_piece(desk, server, floor):
-    ids = floor.waiting(floor.job(), 30)
+def test_each_answer_of_a_fast_keyer_lands_on_its_own_piece(desk, server, mailroom):
+    ids = mailroom.waiting(mailroom.job(), 30)
     typed = {piece: str(70000 + piece) for piece in ids[::3]}
     desk.sign_in(server.link)
     for piece in ids:
         desk.sees(piece)
         desk.types(typed.get(piece, "") + "\n")
     desk.is_clear()
-    assert [floor.row(n) for n in ids] == [keyed(typed.get(n, "12345")) for n in ids]
+    assert [mailroom.row(n) for n in ids] == [keyed(typed.get(n, "12345")) for n in ids]
 
 
 def test_a_code_typed_again_while_the_server_is_slow_does_not_reach_the_next_piece(
-    desk, server, floor
+    desk, server, mailroom
 ):
-    job = floor.job()
-    *answered, unseen = floor.waiting(job, 4)
+    job = mailroom.job()
+    *answered, unseen = mailroom.waiting(job, 4)
     desk.sign_in(server.link).sees(answered[0])
     release = hold_back(desk, "/api/claim")
     for piece in answered:
@@ -151,13 +151,13 @@ def test_a_code_typed_again_while_the_server_is_slow_does_not_reach_the_next_pie
     desk.sees(unseen)
     desk.reads("#notice", "You typed 12345 before a new piece showed")
     desk.is_saved()
-    assert floor.row(unseen) == WAITING
+    assert mailroom.row(unseen) == WAITING
 
 
 def test_a_doubted_answer_that_comes_back_late_waits_behind_the_piece_on_screen(
-    desk, server, floor, lists
+    desk, server, mailroom, lists
 ):
-    doubted, current = floor.waiting(floor.job(**lists), 2)
+    doubted, current = mailroom.waiting(mailroom.job(**lists), 2)
     desk.sign_in(server.link).sees(doubted)
     hold_back(desk, "/check?*")
     release = hold_back(desk, "/api/answer")
@@ -170,11 +170,14 @@ def test_a_doubted_answer_that_comes_back_late_waits_behind_the_piece_on_screen(
     desk.sees(doubted)
     desk.reads("#detail", "Not saved yet. 55555 is not in the directory.")
     desk.is_saved()
-    assert [floor.row(doubted), floor.row(current)] == [WAITING, keyed("12845", "Glens Falls")]
+    assert [mailroom.row(doubted), mailroom.row(current)] == [
+        WAITING,
+        keyed("12845", "Glens Falls"),
+    ]
 
 
-def test_an_audit_is_blind_until_it_disagrees_and_then_needs_a_choice(desk, server, floor):
-    agreed, missorted, mistyped = floor.accepted(floor.job(), 3, "97531", audit=True)
+def test_an_audit_is_blind_until_it_disagrees_and_then_needs_a_choice(desk, server, mailroom):
+    agreed, missorted, mistyped = mailroom.accepted(mailroom.job(), 3, "97531", audit=True)
     replies = []
     desk.page.on("response", lambda reply: "/api/" in reply.url and replies.append(reply))
     desk.sign_in(server.link).sees(agreed)
@@ -189,7 +192,7 @@ def test_an_audit_is_blind_until_it_disagrees_and_then_needs_a_choice(desk, serv
     desk.sees(missorted)
     desk.types("\n")
     desk.reads("#notice", "Press K or M")
-    assert floor.row(missorted)[0] == "accepted"
+    assert mailroom.row(missorted)[0] == "accepted"
     desk.types("k")
     desk.sees(mistyped)
     desk.types("11111\n")
@@ -197,14 +200,14 @@ def test_an_audit_is_blind_until_it_disagrees_and_then_needs_a_choice(desk, serv
     desk.sees(mistyped)
     desk.types("m")
     desk.is_clear()
-    assert floor.row(missorted) == keyed("97581")
-    assert floor.row(agreed) == floor.row(mistyped) == ("accepted", "97531", "975", None)
+    assert mailroom.row(missorted) == keyed("97581")
+    assert mailroom.row(agreed) == mailroom.row(mistyped) == ("accepted", "97531", "975", None)
 
 
 def test_an_unsaved_answer_says_so_and_outlives_the_page_and_the_server(
-    desk, postsort, server, floor
+    desk, postsort, server, mailroom
 ):
-    [piece] = floor.waiting(floor.job())
+    [piece] = mailroom.waiting(mailroom.job())
     desk.sign_in(server.link).sees(piece)
     address = desk.page.url
     server.kill()
@@ -216,23 +219,23 @@ def test_an_unsaved_answer_says_so_and_outlives_the_page_and_the_server(
     serve(postsort, port=address.rstrip("/").rpartition(":")[2])
     later.page.goto(address)
     later.reads("#recent", "Saved")
-    assert floor.row(piece) == keyed("12345")
+    assert mailroom.row(piece) == keyed("12345")
 
 
-def test_a_keyer_who_was_away_is_told_that_their_answer_came_too_late(desk, server, floor):
-    [piece] = floor.waiting(floor.job())
+def test_a_keyer_who_was_away_is_told_that_their_answer_came_too_late(desk, server, mailroom):
+    [piece] = mailroom.waiting(mailroom.job())
     desk.sign_in(server.link).sees(piece)
-    floor.expire_claims()
+    mailroom.expire_claims()
     Keyer(server.link, "desk two").answer(piece, "54321")
     desk.types("\n")
     desk.reads("#recent", "desk two has already answered it")
     desk.reads("#recent", "Not saved")
-    assert floor.row(piece) == ("reviewed", "54321", "543", "desk two")
+    assert mailroom.row(piece) == ("reviewed", "54321", "543", "desk two")
 
 
-def test_a_keyer_keeps_to_one_job_and_leaving_frees_their_pieces(desk, server, floor):
-    [urgent] = floor.waiting(floor.job("express", urgent=True))
-    [ordinary] = floor.waiting(floor.job("bulk"))
+def test_a_keyer_keeps_to_one_job_and_leaving_frees_their_pieces(desk, server, mailroom):
+    [urgent] = mailroom.waiting(mailroom.job("express", urgent=True))
+    [ordinary] = mailroom.waiting(mailroom.job("bulk"))
     desk.sign_in(server.link).sees(urgent)
     desk.reads("#job", "bulk")
     desk.types("j")
@@ -240,15 +243,15 @@ def test_a_keyer_keeps_to_one_job_and_leaving_frees_their_pieces(desk, server, f
     desk.types("\n")
     desk.sees(ordinary)
     held = "SELECT piece_id FROM review_items WHERE claimed_by IS NOT NULL"
-    wait_until(lambda: floor.sql(held) == [(ordinary,)], "the other job's piece to be let go")
+    wait_until(lambda: mailroom.sql(held) == [(ordinary,)], "the other job's piece to be let go")
     desk.page.goto("about:blank")
-    wait_until(lambda: floor.sql(held) == [], "the last piece to be let go")
+    wait_until(lambda: mailroom.sql(held) == [], "the last piece to be let go")
 
 
-def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, floor):
-    job = floor.job(MARKUP)
-    [piece] = floor.waiting(job, source=f"{MARKUP}.png", detail=MARKUP)
-    floor.accepted(job, 3, bin=MARKUP)
+def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, mailroom):
+    job = mailroom.job(MARKUP)
+    [piece] = mailroom.waiting(job, source=f"{MARKUP}.png", detail=MARKUP)
+    mailroom.accepted(job, 3, bin=MARKUP)
     desk.sign_in(server.link, MARKUP).sees(piece)
     for place in ("#source", "#detail", "#keyer", "#job"):
         desk.reads(place, MARKUP)
@@ -257,7 +260,7 @@ def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, floor):
     desk.reads("#backlog", f"#{piece}")
     desk.reads("#reasons", "Close call")
     desk.reads(".margins", "threshold 0.5")
-    floor.accepted(job, 4, "7")
+    mailroom.accepted(job, 4, "7")
     desk.reads("#accepted", "87.5%")
     desk.reads(".margins:has-text('4 single digits')", "threshold 0.2")
     desk.reads(".jobs", MARKUP)
@@ -265,13 +268,13 @@ def test_names_are_text_and_the_dashboard_follows_the_work(desk, server, floor):
     assert desk.page.locator("img").count() == 0
 
 
-def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
+def test_a_small_code_on_a_large_page_is_shown_large(desk, server, mailroom):
     page, code = (
         np.full((1600, 1130), 255, np.uint8),
         compose_code("12345", np.random.default_rng(0)),
     )
     page[1200 : 1200 + code.shape[0], 700 : 700 + code.shape[1]] = code
-    [piece] = floor.waiting(floor.job(), png=as_png(page))
+    [piece] = mailroom.waiting(mailroom.job(), png=as_png(page))
     desk.sign_in(server.link).sees(piece)
     sheet, frame = (desk.page.locator(part).bounding_box() for part in ("#sheet", "#scan"))
     scale = sheet["height"] / 1600
@@ -285,13 +288,13 @@ def test_a_small_code_on_a_large_page_is_shown_large(desk, server, floor):
 
 
 def test_an_envelope_is_shown_whole_and_upright_with_its_code_enlarged_beside_it(
-    desk, server, floor
+    desk, server, mailroom
 ):
-    job, sideways = floor.job(), as_png(np.full((1800, 800), 230, np.uint8))
+    job, sideways = mailroom.job(), as_png(np.full((1800, 800), 230, np.uint8))
     box = (0.6, 0.7, 0.72, 0.75)
-    [piece] = floor.waiting(job, png=sideways, turn=90, item={"box": box}, reason="no_code")
-    [audit] = floor.accepted(job, audit=True)
-    floor.change(review_items, review_items.c.piece_id == audit, box=box)
+    [piece] = mailroom.waiting(job, png=sideways, turn=90, item={"box": box}, reason="no_code")
+    [audit] = mailroom.accepted(job, audit=True)
+    mailroom.change(review_items, review_items.c.piece_id == audit, box=box)
     desk.sign_in(server.link).sees(piece)
     desk.reads("#detail", "Key the destination's code")
     whole, sheet, boxed, frame, enlarged = (
@@ -310,10 +313,10 @@ def test_an_envelope_is_shown_whole_and_upright_with_its_code_enlarged_beside_it
 
 
 def test_blank_pages_that_were_on_their_way_when_all_were_rejected_are_not_shown(
-    desk, server, floor
+    desk, server, mailroom
 ):
-    job = floor.job()
-    [piece], blanks = floor.waiting(job), floor.blank(job, 4)
+    job = mailroom.job()
+    [piece], blanks = mailroom.waiting(job), mailroom.blank(job, 4)
     desk.sign_in(server.link).sees(piece)
     release = hold_back(desk, "/api/claim")
     with desk.page.expect_request("**/api/claim"):
@@ -324,14 +327,14 @@ def test_blank_pages_that_were_on_their_way_when_all_were_rejected_are_not_shown
     desk.reads("#recent", "Blank pages")
     release()
     desk.is_clear()
-    assert {floor.row(n)[0] for n in blanks} == {"rejected"}
+    assert {mailroom.row(n)[0] for n in blanks} == {"rejected"}
 
 
 def test_an_enter_meant_for_the_blanks_dialog_never_confirms_the_piece_behind_it(
-    desk, server, floor
+    desk, server, mailroom
 ):
-    job = floor.job()
-    [piece], [blank] = floor.waiting(job), floor.blank(job)
+    job = mailroom.job()
+    [piece], [blank] = mailroom.waiting(job), mailroom.blank(job)
     desk.sign_in(server.link).sees(piece)
     release = hold_back(desk, "/api/blanks?*")
     desk.types("b\n")
@@ -339,6 +342,6 @@ def test_an_enter_meant_for_the_blanks_dialog_never_confirms_the_piece_behind_it
     desk.reads("dialog[open]", "Reject 1 blank page")
     desk.types("\n")
     desk.reads("#recent", "1 rejected")
-    assert (floor.row(piece), floor.row(blank)[0]) == (WAITING, "rejected")
+    assert (mailroom.row(piece), mailroom.row(blank)[0]) == (WAITING, "rejected")
     desk.types("u")
-    wait_until(lambda: floor.row(blank) == WAITING, "the blank page to come back")
+    wait_until(lambda: mailroom.row(blank) == WAITING, "the blank page to come back")

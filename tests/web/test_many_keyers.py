@@ -16,8 +16,10 @@ def clear_queue(keyer):
     return given
 
 
-def test_eight_keyers_clear_2000_pieces_with_none_keyed_twice_or_left_behind(local, floor):
-    ids = floor.waiting(floor.job(), 1500) + floor.waiting(floor.job("express", urgent=True), 500)
+def test_eight_keyers_clear_2000_pieces_with_none_keyed_twice_or_left_behind(local, mailroom):
+    ids = mailroom.waiting(mailroom.job(), 1500) + mailroom.waiting(
+        mailroom.job("express", urgent=True), 500
+    )
     # Two servers, so that only the database can be what keeps the keyers apart.
     links = [serve(local).link, serve(local).link]
     keyers = [Keyer(links[number % 2], f"desk {number}") for number in range(8)]
@@ -27,26 +29,26 @@ def test_eight_keyers_clear_2000_pieces_with_none_keyed_twice_or_left_behind(loc
     assert all(given)
     keyed = sorted((n, keyer.name) for keyer, own in zip(keyers, given, strict=True) for n in own)
     assert [n for n, _ in keyed] == ids
-    assert floor.sql("SELECT piece_id, keyer FROM decisions ORDER BY piece_id") == keyed
-    assert floor.sql("SELECT id, status, code, reviewed_by FROM results ORDER BY id") == [
+    assert mailroom.sql("SELECT piece_id, keyer FROM decisions ORDER BY piece_id") == keyed
+    assert mailroom.sql("SELECT id, status, code, reviewed_by FROM results ORDER BY id") == [
         (n, "reviewed", f"{n:05}", name) for n, name in keyed
     ]
 
 
-def test_of_eight_answers_at_once_to_one_piece_exactly_one_counts(local, floor):
+def test_of_eight_answers_at_once_to_one_piece_exactly_one_counts(local, mailroom):
     link = serve(local).link
     keyers = [Keyer(link, f"desk {number}") for number in range(8)]
     with ThreadPoolExecutor(len(keyers)) as threads:
-        for piece in floor.waiting(floor.job(), 10):
+        for piece in mailroom.waiting(mailroom.job(), 10):
             replies = list(threads.map(Keyer.answer, keyers, [piece] * 8, ["12345"] * 8))
             saved = [
                 k.name for k, r in zip(keyers, replies, strict=True) if r["outcome"] == "saved"
             ]
-            assert saved == [floor.row(piece)[3]]
+            assert saved == [mailroom.row(piece)[3]]
 
 
-def test_a_claim_runs_out_when_its_keyer_walks_away(local, floor):
-    [piece] = floor.waiting(floor.job())
+def test_a_claim_runs_out_when_its_keyer_walks_away(local, mailroom):
+    [piece] = mailroom.waiting(mailroom.job())
     link = serve(local, env={"POSTSORT_CLAIM_SECONDS": "0.5"}).link
     assert [shown["id"] for shown in Keyer(link).claim()] == [piece]
     wait_until(Keyer(link, "desk two").claim, "the claim to run out")

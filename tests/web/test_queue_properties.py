@@ -44,23 +44,23 @@ class Expected:
 
 
 class Queue(RuleBasedStateMachine):
-    def __init__(self, floor):
+    def __init__(self, mailroom):
         super().__init__()
-        self.floor = floor
-        floor.sql("DELETE FROM pieces")
-        self.desks = {name: StoreDesk(floor, name) for name in NAMES}
+        self.mailroom = mailroom
+        mailroom.sql("DELETE FROM pieces")
+        self.desks = {name: StoreDesk(mailroom, name) for name in NAMES}
         self.keys = (f"request-{number}" for number in itertools.count())
         self.sent = {name: [] for name in NAMES}
         self.recorded = 0
-        bulk, urgent = floor.job(), floor.job("express", urgent=True)
+        bulk, urgent = mailroom.job(), mailroom.job("express", urgent=True)
         ids = {
-            "review": floor.waiting(bulk),
-            "audit": floor.accepted(bulk, 2, audit=True),
-            "blank": floor.blank(bulk, 2),
-            "urgent": floor.waiting(urgent),
+            "review": mailroom.waiting(bulk),
+            "audit": mailroom.accepted(bulk, 2, audit=True),
+            "blank": mailroom.blank(bulk, 2),
+            "urgent": mailroom.waiting(urgent),
         }
         turn = ("urgent", "review", "audit", "blank")
-        self.pieces = [Expected(n, kind, floor.row(n)) for kind in turn for n in ids[kind]]
+        self.pieces = [Expected(n, kind, mailroom.row(n)) for kind in turn for n in ids[kind]]
         self.readings = self._readings()
 
     @rule(desk=desks, count=st.integers(1, 3))
@@ -80,7 +80,7 @@ class Queue(RuleBasedStateMachine):
 
     @rule()
     def everyone_walks_away(self):
-        self.floor.expire_claims()
+        self.mailroom.expire_claims()
         for piece in self.pieces:
             piece.holder = None
 
@@ -126,13 +126,13 @@ class Queue(RuleBasedStateMachine):
     @rule()
     def purge(self):
         finished = [piece for piece in self.pieces if piece.image and not piece.waiting]
-        assert purge_images(self.floor.database, 0) == len(finished)
+        assert purge_images(self.mailroom.database, 0) == len(finished)
         for piece in finished:
             piece.image = False
 
     @invariant()
     def the_database_is_as_expected(self):
-        stored = self.floor.sql(
+        stored = self.mailroom.sql(
             "SELECT id, status, code, bin, reviewed_by, waiting, png IS NOT NULL FROM results "
             "JOIN review_items ON review_items.piece_id = id "
             "LEFT JOIN piece_images ON piece_images.piece_id = id ORDER BY id"
@@ -140,12 +140,12 @@ class Queue(RuleBasedStateMachine):
         assert stored == sorted((p.id, *p.row, p.waiting, p.image) for p in self.pieces)
         assert all(piece.image for piece in self.pieces if piece.waiting)
         assert self._readings() == self.readings
-        assert self.floor.sql("SELECT count(*) FROM decisions") == [(self.recorded,)]
+        assert self.mailroom.sql("SELECT count(*) FROM decisions") == [(self.recorded,)]
 
     @invariant()
     def the_missort_rate_counts_each_finished_audit(self):
         done = [p.row[1] for p in self.pieces if p.kind == "audit" and not p.waiting]
-        with self.floor.database.read() as connection:
+        with self.mailroom.database.read() as connection:
             measured = missort_rate(connection)
         assert (measured.audited, measured.wrong) == (
             len(done),
@@ -157,12 +157,12 @@ class Queue(RuleBasedStateMachine):
         return self.sent[desk][-1]
 
     def _readings(self):
-        return self.floor.sql("SELECT guess, runner_up, margin, reason FROM results ORDER BY id")
+        return self.mailroom.sql("SELECT guess, runner_up, margin, reason FROM results ORDER BY id")
 
 
-def test_the_queue_follows_its_model_whatever_the_order_of_events(floor):
+def test_the_queue_follows_its_model_whatever_the_order_of_events(mailroom):
     run_state_machine_as_test(
-        seed(1963)(lambda: Queue(floor)),
+        seed(1963)(lambda: Queue(mailroom)),
         settings=settings(
             max_examples=40,
             stateful_step_count=25,

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from postsort.web.picture import draw_picture
+from tests.support.mailroom import as_png, field_png
 from tests.support.scans import write_blanks, write_codes
-from tests.web.floor import as_png, field_png
 
 
 def test_a_submitted_folder_is_worked_from_the_terminal(local, tmp_path):
@@ -35,28 +35,30 @@ def test_a_submitted_folder_is_worked_from_the_terminal(local, tmp_path):
     assert len(local.rows()) == 2
 
 
-def test_set_checks_the_code_and_corrects_an_accepted_piece(postsort, sqlite_floor, lists):
-    [piece] = sqlite_floor.accepted(sqlite_floor.job(**lists))
+def test_set_checks_the_code_and_corrects_an_accepted_piece(postsort, sqlite_mailroom, lists):
+    [piece] = sqlite_mailroom.accepted(sqlite_mailroom.job(**lists))
     refused = postsort.run("review", "set", piece, "55555", status=2)
     assert "not in the directory" in refused.stderr and "--insist" in refused.stderr
     postsort.run("review", "set", piece, "5555x", "--insist", status=2)
     postsort.run("review", "set", piece + 1, "12845", status=2)
-    assert sqlite_floor.row(piece)[0] == "accepted"
+    assert sqlite_mailroom.row(piece)[0] == "accepted"
     done = postsort.run("review", "set", piece, "55555", "--insist", "--keyer", "desk one")
     assert "It was accepted as 12345" in done.stderr
-    assert sqlite_floor.row(piece) == ("reviewed", "55555", "Spare", "desk one")
+    assert sqlite_mailroom.row(piece) == ("reviewed", "55555", "Spare", "desk one")
 
 
-def test_an_audit_is_blind_in_the_terminal_too(postsort, sqlite_floor, tmp_path):
-    [piece] = sqlite_floor.accepted(sqlite_floor.job(), 1, "97531", audit=True, source="97531.png")
+def test_an_audit_is_blind_in_the_terminal_too(postsort, sqlite_mailroom, tmp_path):
+    [piece] = sqlite_mailroom.accepted(
+        sqlite_mailroom.job(), 1, "97531", audit=True, source="97531.png"
+    )
     listed = postsort.run("review", "list", "--audit").stdout
     shown = postsort.run("review", "show", piece, "--save", "piece.png").stdout
     assert "audit" in listed and "█" in shown and "97531" not in listed + shown
     assert (tmp_path / "piece.png").read_bytes() == field_png()
 
 
-def test_a_file_name_cannot_command_the_terminal(postsort, sqlite_floor):
-    [piece] = sqlite_floor.waiting(sqlite_floor.job(), source="\x1b[2J\n.png")
+def test_a_file_name_cannot_command_the_terminal(postsort, sqlite_mailroom):
+    [piece] = sqlite_mailroom.waiting(sqlite_mailroom.job(), source="\x1b[2J\n.png")
     for arguments in (["list"], ["show", piece]):
         assert r"\x1b[2J\n.png" in postsort.run("review", *arguments).stdout
 
@@ -67,8 +69,8 @@ def test_no_database_is_made_where_there_is_none(postsort, tmp_path, command):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_purged_images_are_gone_from_the_database_file(postsort, sqlite_floor, tmp_path):
-    [piece] = sqlite_floor.waiting(sqlite_floor.job())
+def test_purged_images_are_gone_from_the_database_file(postsort, sqlite_mailroom, tmp_path):
+    [piece] = sqlite_mailroom.waiting(sqlite_mailroom.job())
     postsort.run("review", "reject", piece)
     postsort.run("purge", "--older-than", 0)
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("postsort.db*"))

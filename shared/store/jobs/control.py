@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from postsort.shared.errors import PostsortError
 from postsort.shared.store.clock import now
 from postsort.shared.store.jobs import ledger
+from postsort.shared.store.piece_writes import delete_pieces
 from postsort.shared.store.tables import batches, blobs, jobs, move_targets, pieces, review_items
 
 
@@ -23,7 +24,7 @@ class JobTaken(PostsortError):
 
 
 def producer_name() -> str:
-    """A name for one spell of feeding a job, which says what process does it."""
+    """A new name for a job's feeder. It tells the machine and the process."""
     return f"{_process_space()}/{os.getpid()}/{uuid.uuid4().hex[:8]}"
 
 
@@ -114,7 +115,7 @@ def delete_job(connection: sa.Connection, job_id: int) -> int:
     # In this order, each step waits for the writers that could still add to the next.
     cancel_job(connection, job_id)
     connection.execute(batches.delete().where(batches.c.job_id == job_id))
-    deleted = connection.execute(pieces.delete().where(pieces.c.job_id == job_id)).rowcount
+    deleted = delete_pieces(connection, pieces.c.job_id == job_id)
     connection.execute(jobs.delete().where(jobs.c.id == job_id))
     used = sa.exists().where(blobs.c.hash.in_([jobs.c.model, jobs.c.plan, jobs.c.directory]))
     connection.execute(blobs.delete().where(~used))

@@ -49,13 +49,17 @@ _BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts"]
 
 
 def add_batch(
-    connection: sa.Connection, job_id: int, contents: Contents, size: int, stamps: bytes
+    connection: sa.Connection, job_id: int, contents: Contents, size: int, fingerprints: bytes
 ) -> Batch:
-    """Record a batch. One with no pieces only remembers `stamps`, and is done at once."""
+    """Record a batch. One with no pieces only remembers `fingerprints`, and is done at once."""
     values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": len(contents[0]), "bytes": size}
     values["state"] = UNSENT if contents[0] else DONE
     batch = Batch(*connection.execute(batches.insert().returning(*_BATCH), values).one())
-    files = {"batch_id": batch.id, "contents": json.dumps(contents).encode(), "stamps": stamps}
+    files = {
+        "batch_id": batch.id,
+        "contents": json.dumps(contents).encode(),
+        "fingerprints": fingerprints,
+    }
     connection.execute(batch_files.insert(), files)
     return batch
 
@@ -158,12 +162,12 @@ def contents_of(connection: sa.Connection, batch_id: int) -> Contents:
     return names, pages
 
 
-def stamps_of(connection: sa.Connection, job_ids: Collection[int]) -> Iterator[bytes]:
-    """The stamps of these jobs' batches, the newest first."""
-    query = sa.select(batch_files.c.stamps).join(batches).where(batches.c.job_id.in_(job_ids))
+def fingerprints_of(connection: sa.Connection, job_ids: Collection[int]) -> Iterator[bytes]:
+    """The fingerprints of these jobs' batches, the newest first."""
+    query = sa.select(batch_files.c.fingerprints).join(batches).where(batches.c.job_id.in_(job_ids))
     query = query.order_by(batches.c.id.desc()).execution_options(yield_per=100)
-    with connection.scalars(query) as stamps:
-        yield from stamps
+    with connection.scalars(query) as fingerprints:
+        yield from fingerprints
 
 
 def _is(claim: Batch) -> sa.ColumnElement[bool]:

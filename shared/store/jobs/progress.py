@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from postsort.shared.names import shell_word
 from postsort.shared.postal.countries import DEFAULT_COUNTRY
+from postsort.shared.statuses import Status
 from postsort.shared.store.clock import now
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.control import has_died
 from postsort.shared.store.jobs.records import Job, job_from_row, latest_job
 from postsort.shared.store.tables import batches, jobs, pieces
 
-STATUSES = ("accepted", "review", "reviewed", "rejected", "failed")
 DEMO_PATH = "(bundled sample)"
 
 State = Literal[
@@ -31,8 +31,8 @@ State = Literal[
 class Progress:
     job: Job
     state: State
-    counts: Mapping[str, int]
-    """Rows, for each of STATUSES."""
+    counts: Mapping[Status, int]
+    """How many rows have each status."""
     unread: int
     """Pieces in batches that are not done."""
     listed: bool
@@ -61,10 +61,10 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
         .group_by(batches.c.job_id, batches.c.state)
     ):
         unread[job][state] = count
-    counts: defaultdict[int, dict[str, int]] = defaultdict(lambda: dict.fromkeys(STATUSES, 0))
+    counts: defaultdict[int, dict[Status, int]] = defaultdict(lambda: dict.fromkeys(Status, 0))
     for job, status, count in connection.execute(
         sa.select(pieces.c.job_id, pieces.c.status, sa.func.count())
-        .where(chosen(pieces.c.job_id), pieces.c.status.in_(STATUSES))
+        .where(chosen(pieces.c.job_id), pieces.c.status.in_(Status))
         .group_by(pieces.c.status, pieces.c.job_id)
     ):
         counts[job][status] = count

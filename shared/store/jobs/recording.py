@@ -11,46 +11,21 @@ from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
 from postsort.shared.statuses import Status
 from postsort.shared.store.bulk import insert_rows
-from postsort.shared.store.clock import read_clock
 from postsort.shared.store.database import Conflict, Database
 from postsort.shared.store.jobs import ledger
-from postsort.shared.store.jobs.records import Job, kindred_jobs
+from postsort.shared.store.jobs.records import Job, related_jobs
+from postsort.shared.store.piece_writes import Identity, Row, delete_pieces, insert_pieces
 from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
 
 NO_CONTENT = 0
 """The digest of a file that was empty, or of which nothing could be read."""
 
 
-class Row(NamedTuple):
-    """The columns of `pieces` that sorting fills."""
-
-    source: str
-    page: int
-    digest: int
-    status: Status
-    reason: str | None = None
-    detail: str | None = None
-    pixel_digest: int | None = None
-    code: str | None = None
-    bin: str | None = None
-    guess: str | None = None
-    runner_up: str | None = None
-    residual: float | None = None
-    margin: float | None = None
-    found_by: str | None = None
-
-    @property
-    def identity(self) -> "Identity":
-        return self.source, self.page, self.digest
-
-
-Identity = tuple[str, int, int]
-"""Source, page and digest."""
-
 _FEW_FAILURES = 500
 _NAMES_A_QUERY = 5000
 _CONFLICT_TRIES = 5
-# A plan that Postgres made while `pieces` was small outlives that by a minute, so none may scan it.
+# Postgres's statistics lag by a minute. While they say that `pieces` is small it would scan the
+# whole table for each batch, so scanning is turned off.
 _POSTGRES_SETTINGS = (
     "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
 )
@@ -90,13 +65,13 @@ def record_batch(
                     connection.exec_driver_sql(_POSTGRES_SETTINGS)
                 if not ledger.mark_done(connection, batch_id):
                     return False
-                # Nearly every batch is all new, so it is compared only when there is a sign.
-                kin = kindred_jobs(connection, job)
+                # Nearly every batch holds only new pieces, so its rows are compared with the stored
+                # ones only after a conflict, for pages of documents, or where one may have failed.
+                related = related_jobs(connection, job)
                 paged = any(row.pixel_digest for row in rows)
-                compare = tries or paged or _may_replace_failures(connection, kin, rows)
-                new = _reconcile(connection, kin, rows) if compare else rows
-                times = dict.fromkeys(("created_at", "updated_at"), read_clock(connection))
-                insert_rows(connection, pieces, Row._fields, new, {"job_id": job.id, **times})
+                compare = tries or paged or _may_replace_failures(connection, related, rows)
+                new = _reconcile(connection, related, rows) if compare else rows
+                insert_pieces(connection, job.id, new)
                 kept = {row.identity for row in new} if compare else items
                 _queue_for_keyers(
                     connection, job, {key: items[key] for key in items if key in kept}
@@ -111,7 +86,7 @@ def known_pieces(
     connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
 ) -> dict[tuple[str, int], list[Known]]:
     """The rows that these sources have in these jobs, by source and page."""
-    failure = sa.case((pieces.c.status == "failed", pieces.c.reason)).label("failure")
+    failure = sa.case((pieces.c.status == Status.FAILED, pieces.c.reason)).label("failure")
     query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure)
     query = query.where(pieces.c.job_id.in_(job_ids))
     if connection.dialect.name == "sqlite":
@@ -137,7 +112,7 @@ def has_pieces(connection: sa.Connection, job_ids: Collection[int]) -> bool:
 
 def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
     return sa.select(pieces.c.source).where(
-        pieces.c.job_id.in_(job_ids), pieces.c.status == "failed"
+        pieces.c.job_id.in_(job_ids), pieces.c.status == Status.FAILED
     )
 
 
@@ -152,7 +127,7 @@ def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> di
         good.c.job_id.in_(job_ids),
         good.c.source == pieces.c.source,
         good.c.page == pieces.c.page,
-        good.c.status != "failed",
+        good.c.status != Status.FAILED,
     )
     doubtful = (pieces.c.reason == "unreadable_file") | (pieces.c.page > 1) | also_read
     query = failed_sources(job_ids).add_columns(pieces.c.id).where(doubtful)
@@ -168,8 +143,10 @@ def forget_failures(
     connection: sa.Connection, job_ids: Collection[int], sources: Collection[str], past: int = 0
 ) -> None:
     """Drop failed rows that no page will replace: a subfolder's, or those `past` a file's end."""
-    failed = (pieces.c.status == "failed") & pieces.c.source.in_(sources) & (pieces.c.page > past)
-    connection.execute(pieces.delete().where(pieces.c.job_id.in_(job_ids), failed))
+    failed = (
+        (pieces.c.status == Status.FAILED) & pieces.c.source.in_(sources) & (pieces.c.page > past)
+    )
+    delete_pieces(connection, pieces.c.job_id.in_(job_ids) & failed)
 
 
 def _may_replace_failures(
@@ -197,12 +174,11 @@ def _reconcile(
             if old.failure is None or (same and failed and old.failure == row.reason):
                 is_new &= not same
             elif not failed or same or old.digest == NO_CONTENT:
-                replaced.append({"old": old.id})
+                replaced.append(old.id)
         if is_new:
             new.append(row)
     if replaced:
-        still_failed = (pieces.c.id == sa.bindparam("old")) & (pieces.c.status == "failed")
-        connection.execute(pieces.delete().where(still_failed), replaced)
+        delete_pieces(connection, pieces.c.id.in_(replaced) & (pieces.c.status == Status.FAILED))
     return new
 
 

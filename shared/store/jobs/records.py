@@ -1,6 +1,5 @@
 """Jobs: what was submitted, and the settings that it keeps for life."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +10,7 @@ import sqlalchemy as sa
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import stored_name
 from postsort.shared.reading.rules import Rules
+from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import blobs, jobs, move_targets
 
@@ -19,33 +19,6 @@ if TYPE_CHECKING:
     from postsort.shared.postal.plan import Plan
 
 NORMAL, HIGH = 0, 1
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How a job's pieces are read and binned. Model, plan and directory are hashes of blobs."""
-
-    rules: Rules
-    model: str
-    model_name: str
-    plan: str | None
-    directory: str | None
-    audit_share: float
-    digit_threshold: float
-    code_threshold: float
-    digit_target: float
-    code_target: float
-
-    def load_plan(self, connection: sa.Connection) -> "Plan | None":
-        from postsort.shared.postal.plan import Plan
-
-        return Plan.from_bytes(load_blob(connection, self.plan)) if self.plan else None
-
-    def load_directory(self, connection: sa.Connection) -> "Directory | None":
-        from postsort.shared.postal.directory import Directory
-
-        key = self.directory
-        return Directory.from_bytes(load_blob(connection, key)) if key else None
 
 
 @dataclass(frozen=True)
@@ -94,7 +67,7 @@ def load_job(connection: sa.Connection, job_id: int) -> Job:
     raise UsageError(f"There is no job {job_id}. `postsort status` lists the jobs.")
 
 
-def kindred_jobs(connection: sa.Connection, job: Job) -> list[int]:
+def related_jobs(connection: sa.Connection, job: Job) -> list[int]:
     """The jobs that must not repeat each other's pieces: a watched folder has one a day."""
     if job.watched:
         return jobs_of_folder(connection, job.path)
@@ -145,7 +118,7 @@ def create_job(
     connection: sa.Connection,
     path: str,
     recipe: Recipe,
-    contents: Mapping[str, bytes],
+    contents: Blobs,
     *,
     name: str | None = None,
     priority: int = NORMAL,
@@ -166,3 +139,16 @@ def load_blob(connection: sa.Connection, key: str) -> bytes:
     if (content := connection.scalar(query)) is None:
         raise PostsortError("The job was deleted, and its model, plan and directory with it.")
     return bytes(content)
+
+
+def load_plan(connection: sa.Connection, recipe: Recipe) -> "Plan | None":
+    from postsort.shared.postal.plan import Plan
+
+    return Plan.from_bytes(load_blob(connection, recipe.plan)) if recipe.plan else None
+
+
+def load_directory(connection: sa.Connection, recipe: Recipe) -> "Directory | None":
+    from postsort.shared.postal.directory import Directory
+
+    key = recipe.directory
+    return Directory.from_bytes(load_blob(connection, key)) if key else None

@@ -8,13 +8,14 @@ import sqlalchemy as sa
 
 from postsort.shared.exports.tables import Table
 from postsort.shared.postal.plan import Plan
-from postsort.shared.store.jobs.progress import STATUSES
+from postsort.shared.statuses import Status
+from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.records import Job
 from postsort.shared.store.tables import batches, pieces
 
 _ALWAYS_LISTED = {"waiting": "(waiting for review)", "rejected": "(rejected)", "failed": "(failed)"}
 _LISTED_IF_ANY = {"not_in_plan": "(not in the plan)", "unread": "(not read yet)"}
-_KIND_OF_STATUS = {"review": "waiting", "rejected": "rejected", "failed": "failed"}
+_KIND_OF_STATUS = {Status.REVIEW: "waiting", Status.REJECTED: "rejected", Status.FAILED: "failed"}
 
 
 class Line(NamedTuple):
@@ -32,7 +33,7 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
     key = pieces.c.code if plan else pieces.c.bin
     groups = (
         sa.select(pieces.c.status, key, sa.func.count())
-        .where(pieces.c.job_id == job.id, pieces.c.status.in_(STATUSES))
+        .where(pieces.c.job_id == job.id, pieces.c.status.in_(Status))
         .group_by(pieces.c.status, key)
     )
     binned: Counter[str] = Counter()
@@ -44,7 +45,7 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
         else:
             binned[name] += count
     unread = sa.select(sa.func.sum(batches.c.pieces)).where(
-        batches.c.job_id == job.id, batches.c.state != "done"
+        batches.c.job_id == job.id, batches.c.state != ledger.DONE
     )
     others["unread"] = connection.scalar(unread) or 0
     return [

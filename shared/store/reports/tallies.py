@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from postsort.shared.statuses import Status
 from postsort.shared.store.clock import now, read_clock
 from postsort.shared.store.jobs.records import Job
 from postsort.shared.store.tables import batches, pieces
@@ -35,12 +36,14 @@ def read_lately(connection: sa.Connection, seconds: float) -> tuple[int, float]:
 
 def count_reasons(connection: sa.Connection, job: Job) -> list[tuple[str, int]]:
     """Why pieces were sent to review, keyed since or not; the commonest first."""
-    return _counts(connection, job, pieces.c.reason, ["review", "reviewed", "rejected"])
+    return _counts(
+        connection, job, pieces.c.reason, [Status.REVIEW, Status.REVIEWED, Status.REJECTED]
+    )
 
 
 def count_bins(connection: sa.Connection, job: Job) -> list[tuple[str, int]]:
     """The fullest first."""
-    return _counts(connection, job, pieces.c.bin, ["accepted", "reviewed"])
+    return _counts(connection, job, pieces.c.bin, [Status.ACCEPTED, Status.REVIEWED])
 
 
 def margin_histograms(connection: sa.Connection, job: Job) -> list[Histogram]:
@@ -50,7 +53,7 @@ def margin_histograms(connection: sa.Connection, job: Job) -> list[Histogram]:
 
 
 def _counts(
-    connection: sa.Connection, job: Job, column: sa.ColumnElement[str], statuses: list[str]
+    connection: sa.Connection, job: Job, column: sa.ColumnElement[str], statuses: list[Status]
 ) -> list[tuple[str, int]]:
     query = (
         sa.select(column, sa.func.count())
@@ -65,8 +68,8 @@ def _histogram(connection: sa.Connection, job: Job, single_digits: bool) -> Hist
     length = sa.func.length(pieces.c.guess)
     which = (
         pieces.c.job_id == job.id,
-        # Naming the statuses has SQLite walk the rows in their order, not in the files'.
-        pieces.c.status.in_(["accepted", "review", "reviewed", "rejected"]),
+        # With the statuses named, SQLite uses the index that visits rows in their stored order.
+        pieces.c.status.in_([Status.ACCEPTED, Status.REVIEW, Status.REVIEWED, Status.REJECTED]),
         length == 1 if single_digits else length > 1,
         pieces.c.margin < float("inf"),
     )

@@ -11,7 +11,7 @@ from postsort.shared.errors import UsageError
 from postsort.shared.postal.directory import Directory
 from postsort.shared.postal.plan import Plan, default_bin
 from postsort.shared.reading.rules import LONGEST_CODE, Rules
-from postsort.shared.store.jobs.records import Job, load_job
+from postsort.shared.store.jobs.records import Job, load_directory, load_job, load_plan
 from postsort.shared.store.review.review_queue import Piece
 
 Key = TypeVar("Key")
@@ -75,8 +75,8 @@ class CodeChecks:
         return CodeCheck(
             job,
             _lengths(piece, recipe.rules),
-            _kept(self._directories, recipe.directory, lambda: recipe.load_directory(connection)),
-            _kept(self._plans, recipe.plan, lambda: recipe.load_plan(connection)),
+            _kept(self._directories, recipe.directory, lambda: load_directory(connection, recipe)),
+            _kept(self._plans, recipe.plan, lambda: load_plan(connection, recipe)),
         )
 
 

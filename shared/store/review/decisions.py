@@ -12,7 +12,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from postsort.shared.errors import UsageError
+from postsort.shared.statuses import Status
 from postsort.shared.store.clock import now
+from postsort.shared.store.piece_writes import update_pieces
 from postsort.shared.store.review.code_checks import CheckedCode, CodeChecks
 from postsort.shared.store.review.review_queue import (
     RELEASED,
@@ -97,7 +99,7 @@ def correct_piece(
 ) -> Outcome:
     """Set or reject a piece whatever was decided before, and whoever holds it."""
     piece = _lock(connection, answer.piece_id)
-    if piece.status == "failed":
+    if piece.status == Status.FAILED:
         raise UsageError(
             f"Piece {piece.id} failed: no image could be had from its file. Scan it again and "
             "submit the folder, and its row is replaced."
@@ -148,16 +150,13 @@ def undo(connection: sa.Connection, request: Request, claim_seconds: float) -> O
         ),
         sa.exists().where(piece_images.c.piece_id == decisions.c.piece_id),
     )
-    connection.execute(
-        pieces.update()
-        .where(pieces.c.id == decisions.c.piece_id, undoable, decisions.c.action != Action.AGREED)
-        .values(
-            status=decisions.c.before_status,
-            code=decisions.c.before_code,
-            bin=decisions.c.before_bin,
-            reviewed_by=decisions.c.before_keyer,
-            updated_at=now(),
-        )
+    update_pieces(
+        connection,
+        (pieces.c.id == decisions.c.piece_id) & undoable & (decisions.c.action != Action.AGREED),
+        status=decisions.c.before_status,
+        code=decisions.c.before_code,
+        bin=decisions.c.before_bin,
+        reviewed_by=decisions.c.before_keyer,
     )
     connection.execute(
         review_items.update()
@@ -260,14 +259,11 @@ def _decide(
         return
     connection.execute(entries.values(waiting=False, **RELEASED))
     if action != Action.AGREED:
-        connection.execute(
-            pieces.update()
-            .where(pieces.c.id.in_(decided))
-            .values(
-                status="reviewed" if checked else "rejected",
-                code=code,
-                bin=bin_name,
-                reviewed_by=request.keyer,
-                updated_at=now(),
-            )
+        update_pieces(
+            connection,
+            pieces.c.id.in_(decided),
+            status=Status.REVIEWED if checked else Status.REJECTED,
+            code=code,
+            bin=bin_name,
+            reviewed_by=request.keyer,
         )

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from postsort.shared.errors import UsageError
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
+from postsort.shared.statuses import Status
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import piece_images, pieces, review_items
 
@@ -59,7 +60,7 @@ class Piece:
     job_id: int
     source: str
     page: int
-    status: str
+    status: Status
     reason: str | None
     detail: str | None
     code: str | None
@@ -107,6 +108,7 @@ _PIECES = sa.select(
 
 def _piece(row: sa.Row[*tuple[Any, ...]]) -> Piece:
     values = row._asdict()
+    values["status"] = Status(row.status)
     values["doubt"] = row.doubt and tuple(row.doubt)
     values["box"] = row.box and tuple(row.box)
     return Piece(**values)

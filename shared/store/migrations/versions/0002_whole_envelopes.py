@@ -33,6 +33,7 @@ def upgrade() -> None:
     op.add_column(
         "piece_images", sa.Column("turn", sa.Double(), server_default="0", nullable=False)
     )
+    op.alter_column("batch_files", "stamps", new_column_name="fingerprints")
     _forget_turns_that_were_not_given()
     _replace_results()
 

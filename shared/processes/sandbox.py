@@ -1,16 +1,15 @@
 """Keep a bad file from taking more than its own row with it."""
 
-import gc
 import os
 import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from postsort.shared import settings
-from postsort.shared.errors import PostsortError
+from postsort.shared.processes.children import end_children, fork_child
+from postsort.shared.processes.timers import hang_timer
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -20,47 +19,12 @@ TRIES = 3
 _HUNG = "hung"
 
 
-@contextmanager
-def hang_timer(seconds: float) -> Iterator[Callable[[], object]]:
-    """End this process unless the block calls what is yielded every so many `seconds`.
-
-    The kernel does it, since a hang in C code never comes back to Python.
-    """
-
-    def wind() -> None:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-
-    wind()
-    try:
-        yield wind
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-@contextmanager
-def renewing(renew: Callable[[], object], lease_seconds: float) -> Iterator[None]:
-    """Renew a lease in the background for as long as the block runs, however slow it is."""
-    ended = threading.Event()
-
-    def keep_renewing() -> None:
-        while not ended.wait(lease_seconds / 4):
-            # The block meets the same fault in its own next step, and deals with it there.
-            with suppress(PostsortError):
-                renew()
-
-    threading.Thread(target=keep_renewing, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
-
-
 class Crashed(Exception):
     """The sandbox's process died, hung or raised. The message says which."""
 
     @property
     def tries(self) -> int:
-        """What this counts for, of TRIES. A hang is slow to repeat, and seldom an accident."""
+        """How many of TRIES this uses up. A hang takes two, as it is slow and seldom by chance."""
         return 2 if self.args == (_HUNG,) else 1
 
 
@@ -120,42 +84,33 @@ class Sandbox(Generic[Task, Result]):
         if process is None:
             return 0
         pid, pipe = process
-        os.kill(pid, signal.SIGKILL)
+        (status,) = end_children([pid])
         pipe.close()
-        return os.waitpid(pid, 0)[1]
+        return status
 
     def _start(self) -> tuple[int, "Connection[Any, Any]"]:
         ours, theirs = Pipe()
-        if not (pid := os.fork()):
-            ours.close()
-            self._serve(theirs)
-        theirs.close()
-        self._process = pid, ours
+        with theirs:
+            self._process = fork_child(lambda: self._serve(theirs, ours)), ours
         return self._process
 
-    def _serve(self, pipe: "Connection[Any, Any]") -> NoReturn:
-        try:
-            gc.freeze()
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            if not self._keep_files:
-                # Holding the parent's sockets would hide its death from their other ends.
-                os.closerange(3, pipe.fileno())
-                os.closerange(pipe.fileno() + 1, 4096)
-            while True:
-                task = pipe.recv()
-                try:
-                    with hang_timer(self._seconds) as restart:
-                        for result in self._work(task):
-                            signal.setitimer(signal.ITIMER_REAL, 0)
-                            pipe.send(result)
-                            restart()
-                    pipe.send(None)
-                except Exception as error:
-                    pipe.send(Crashed(f"raised {type(error).__name__}"))
-        finally:
-            os._exit(1)
+    def _serve(self, pipe: "Connection[Any, Any]", parents_end: "Connection[Any, Any]") -> NoReturn:
+        parents_end.close()
+        if not self._keep_files:
+            # Holding the parent's sockets would hide its death from their other ends.
+            os.closerange(3, pipe.fileno())
+            os.closerange(pipe.fileno() + 1, 4096)
+        while True:
+            task = pipe.recv()
+            try:
+                with hang_timer(self._seconds) as restart:
+                    for result in self._work(task):
+                        signal.setitimer(signal.ITIMER_REAL, 0)  # A slow parent is no hang.
+                        pipe.send(result)
+                        restart()
+                pipe.send(None)
+            except Exception as error:
+                pipe.send(Crashed(f"raised {type(error).__name__}"))
 
 
 def _cause(status: int) -> str:

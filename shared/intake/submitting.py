@@ -11,15 +11,15 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from postsort.producer.ingredients import Ingredients
-from postsort.producer.output.console import ProgressBar
-from postsort.producer.recipes import Prepared, prepare
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.intake.feeder import Feed, Floor
-from postsort.shared.intake.fingerprints import Stamps
+from postsort.shared.intake.feeder import Feeder, Report
+from postsort.shared.intake.fingerprints import Fingerprints
 from postsort.shared.intake.listing import CHUNK, Listing
+from postsort.shared.intake.loading import Loader, load_recipe
+from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.names import stored_name
+from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
@@ -29,11 +29,12 @@ from postsort.shared.store.jobs.records import (
     NORMAL,
     Job,
     create_job,
-    kindred_jobs,
     latest_job,
     move_targets_of,
     numbered,
+    related_jobs,
 )
+from postsort.shared.store.patient import PatientStore
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.dispatch import Dispatch
 
@@ -42,7 +43,7 @@ from postsort.shared.transport.dispatch import Dispatch
 class Submission:
     path: Path
     """A folder or one file, as an absolute path."""
-    ingredients: Ingredients
+    options: ReadingOptions
     name: str | None = None
     again: bool = False
     priority: str | None = None
@@ -66,16 +67,21 @@ class Outcome:
     dispatch: str
 
 
-def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
+def submit_path(
+    submission: Submission,
+    dispatch: Dispatch,
+    report: Report | None = None,
+    load: Loader = load_recipe,
+) -> Outcome:
+    recipe, blobs = load(submission.options)
     start = time.monotonic()
-    prepared = prepare(submission.ingredients)
     with closing(open_database(create=True)) as database:
-        floor = Floor(database, dispatch, settings.PATIENCE_SECONDS.number())
+        store = PatientStore(database, settings.PATIENCE_SECONDS.number())
         dispatch.attach(database)
-        job = floor.write(lambda c: _find_or_start(c, submission, prepared), exclusive=True)
-        resume = floor.read(lambda c: resume_command(c, job))
+        job = store.write(lambda c: _find_or_start(c, submission, recipe, blobs), exclusive=True)
+        resume = store.read(lambda c: resume_command(c, job))
         try:
-            progress, sent, passed_over = _feed_until_done(floor, job, submission)
+            progress, sent, passed_over = _feed_until_done(store, dispatch, job, submission, report)
         except control.JobStopped:
             raise
         except (PostsortError, OSError, KeyboardInterrupt) as error:
@@ -87,7 +93,9 @@ def submit_path(submission: Submission, dispatch: Dispatch) -> Outcome:
     return Outcome(progress, sent, passed_over, seconds, database.name, dispatch.description)
 
 
-def _find_or_start(connection: sa.Connection, submission: Submission, prepared: Prepared) -> Job:
+def _find_or_start(
+    connection: sa.Connection, submission: Submission, recipe: Recipe, blobs: Blobs
+) -> Job:
     key, name = submission.key, submission.name and stored_name(submission.name)
     if name:
         job = latest_job(connection, numbered(name), jobs.c.path == key)
@@ -99,10 +107,9 @@ def _find_or_start(connection: sa.Connection, submission: Submission, prepared: 
         job = latest_job(connection, jobs.c.path == key)
     priority = HIGH if submission.priority == "high" else NORMAL
     if job is None or submission.again:
-        recipe, blobs = prepared.recipe, prepared.blobs
         return create_job(connection, key, recipe, blobs, name=name, priority=priority)
 
-    if differences := prepared.differences(job.recipe):
+    if differences := submission.options.conflicts(recipe, job.recipe):
         raise UsageError(
             f"Job {job.id} ({job.label}) was started with another {' and '.join(differences)}. "
             "Leave that out, also from the environment, to go on with the job's own settings, "
@@ -121,27 +128,29 @@ def _find_or_start(connection: sa.Connection, submission: Submission, prepared: 
     return replace(job, path=key)
 
 
-def _feed_until_done(floor: Floor, job: Job, submission: Submission) -> tuple[Progress, int, int]:
+def _feed_until_done(
+    store: PatientStore, dispatch: Dispatch, job: Job, submission: Submission, report: Report | None
+) -> tuple[Progress, int, int]:
     """How far the job has come, the pieces sent, and the files passed over."""
     path = submission.path
     root = path if path.is_dir() else path.parent
-    shared_with_watch = job.watched or floor.read(lambda c: kindred_jobs(c, job)) != [job.id]
-    sorted_away = floor.read(lambda c: move_targets_of(c, job.path)) if shared_with_watch else ()
-    new_listing = partial(Listing, root, floor.database.files, sorted_away)
+    shared_with_watch = job.watched or store.read(lambda c: related_jobs(c, job)) != [job.id]
+    sorted_away = store.read(lambda c: move_targets_of(c, job.path)) if shared_with_watch else ()
+    new_listing = partial(Listing, root, store.database.files, sorted_away)
     while True:
         listing = new_listing()
         try:
-            with closing(ProgressBar()) as bar, Feed(floor, job, root, bar.show) as feed:
-                feed.tend()
+            with Feeder(store, dispatch, job, root, report) as feeder:
+                feeder.resend_lost()
                 chunks = listing.chunks() if root == path else [[path.name]]
-                _add_new_files(floor, feed, chunks, lambda: sum(1 for _ in new_listing()))
-                feed.mark_listed()
+                _add_new_files(store, feeder, chunks, lambda: sum(1 for _ in new_listing()))
+                feeder.mark_listed()
                 if submission.wait:
-                    feed.finish()
+                    feeder.finish()
                 else:
-                    feed.tend()
-                progress = floor.read(lambda c: _parting_progress(c, job))
-                return progress, feed.sent, listing.passed_over + feed.folder.passed_over
+                    feeder.resend_lost()
+                progress = store.read(lambda c: _parting_progress(c, job))
+                return progress, feeder.sent, listing.passed_over + feeder.folder.passed_over
         except control.JobTaken:
             continue
 
@@ -154,24 +163,24 @@ def _parting_progress(connection: sa.Connection, job: Job) -> Progress:
 
 
 def _add_new_files(
-    floor: Floor, feed: Feed, chunks: Iterable[list[str]], count_files: Callable[[], int]
+    store: PatientStore, feeder: Feeder, chunks: Iterable[list[str]], count_files: Callable[[], int]
 ) -> None:
-    seen = floor.read(lambda c: Stamps(ledger.stamps_of(c, feed.kin)))
-    failed = floor.read(lambda c: set(c.scalars(failed_sources(feed.kin))))
+    seen = store.read(lambda c: Fingerprints(ledger.fingerprints_of(c, feeder.related_jobs)))
+    failed = store.read(lambda c: set(c.scalars(failed_sources(feeder.related_jobs))))
     unlistable = {source for source in failed if source.endswith("/")}
     for number, names in enumerate(chunks):
         if number == 0 and len(names) == CHUNK:
-            feed.expected = count_files()
+            feeder.expected = count_files()
         if seen:
-            changed = map(not_, seen.has([feed.folder.stamp(name) for name in names]))
+            changed = map(not_, seen.has([feeder.folder.fingerprint(name) for name in names]))
             retried = [name for name in names if stored_name(name) in failed] if failed else []
             new = sorted({*compress(names, changed), *retried})
-            feed.expected -= len(names) - len(new)
+            feeder.expected -= len(names) - len(new)
             names = new
         if unlistable:
             unlistable -= {stored_name(name) for name in names}
-        feed.add(names)
-        feed.tend()
-    feed.expected = 0
+        feeder.add(names)
+        feeder.resend_lost()
+    feeder.expected = 0
     if unlistable:
-        floor.write(lambda c: forget_failures(c, feed.kin, unlistable))
+        store.write(lambda c: forget_failures(c, feeder.related_jobs, unlistable))

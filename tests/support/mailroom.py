@@ -10,10 +10,11 @@ from PIL import Image
 
 from postsort.shared.names import content_hash
 from postsort.shared.reading.rules import Rules
+from postsort.shared.recipe import Recipe
 from postsort.shared.sample import compose_code
 from postsort.shared.store.clock import now
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs.records import Recipe, create_job
+from postsort.shared.store.jobs.records import create_job
 from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
 
 
@@ -28,7 +29,7 @@ def field_png(code="12345"):
     return as_png(compose_code(code, np.random.default_rng(0)))
 
 
-class Floor:
+class Mailroom:
     def __init__(self, url):
         self.database = open_database(url, create=True)
         self._numbers = itertools.count(1)
