@@ -7,8 +7,8 @@ import cv2
 
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans import png
-from postsort.shared.scans.failures import ScanError
-from postsort.shared.scans.formats import HEAD_BYTES, SUPPORTED, format_of
+from postsort.shared.scans.failures import ScanError, archive
+from postsort.shared.scans.formats import HEAD_BYTES, SUPPORTED, format_of, is_archive
 from postsort.shared.scans.jpeg import decode_jpeg
 from postsort.shared.scans.limits import MAX_PAGE_BYTES, check_page_bytes
 from postsort.shared.scans.pages import may_hold_many_pages, split_pages
@@ -54,7 +54,7 @@ def decode_red(data: bytes) -> Grey | None:
 
 def _decode(data: bytes, red: bool) -> Grey:
     if len(data) > MAX_PAGE_BYTES:
-        check_page_bytes(len(data))
+        check_page_bytes(len(data), data)
     try:
         if data.startswith(png.SIGNATURE):
             return png.decode_png(data, red)
@@ -62,10 +62,14 @@ def _decode(data: bytes, red: bool) -> Grey:
         if format_name == "JPEG":
             return decode_jpeg(data, red)
         if format_name == "PDF":
-            # Loading PDFium takes time that a folder without PDFs should not pay.
-            from postsort.shared.scans.pdf import decode_pdf
+            # Loading PDFium or libheif takes time that a folder without such files should not pay.
+            from postsort.shared.scans.pdf.decode import decode_pdf
 
             return decode_pdf(data, red)
+        if format_name == "HEIF":
+            from postsort.shared.scans.heif import decode_heif
+
+            return decode_heif(data, red)
         if format_name in SUPPORTED:
             return decode_with_pillow(data, format_name, red)
     except MemoryError:
@@ -80,7 +84,11 @@ def _decode(data: bytes, red: bool) -> Grey:
 def decode_pages(
     files: Sequence[bytes], before_work: Callable[[], object]
 ) -> Iterator[Grey | ScanError]:
-    """What `decode_page` gives or raises for each. Large ones are decoded as they are asked for."""
+    """What `decode_page` gives or raises for each file.
+
+    Small PNGs are decoded many at a time, the others one by one as they are asked for, so that few
+    large pages are in memory at once. `before_work` is called before each such step.
+    """
     for start in range(0, len(files), _FILES_AT_ONCE):
         some = files[start : start + _FILES_AT_ONCE]
         before_work()
@@ -111,7 +119,7 @@ def file_pages(path: Path) -> Iterator[bytes]:
                         raise page.error
                     yield page.data
             else:
-                check_page_bytes(path.stat().st_size)
+                check_page_bytes(path.stat().st_size, head)
                 yield head + file.read()
     except OSError as error:
         raise ScanError("unreadable_file", f"the file cannot be read: {error.strerror}") from None
@@ -129,6 +137,8 @@ def _out_of_memory() -> ScanError:
 def _not_supported(data: bytes, format_name: str | None) -> ScanError:
     if not data:
         return ScanError("undecodable", "the file is empty")
+    if is_archive(data):
+        return archive()
     supported = ", ".join(SUPPORTED)
     if b"<svg" in data[:1024]:
         format_name = "SVG"

@@ -29,6 +29,11 @@ def cut_short(what: str) -> ScanError:
     return ScanError("undecodable", f"the {what} is cut short")
 
 
+def archive() -> ScanError:
+    """The error for a zip or the like, which may hold many scans."""
+    return ScanError("unsupported", "the file is an archive; unpack it, and submit the scans in it")
+
+
 def animated(format_name: str) -> ScanError:
     """The error for an animation: to read one frame would lose the others."""
     return ScanError(

@@ -5,7 +5,7 @@ import re
 HEAD_BYTES = 64
 """How much of a file `format_of` needs."""
 
-SUPPORTED = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WebP", "PNM", "PDF")
+SUPPORTED = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WebP", "PNM", "HEIF", "PDF")
 
 _SIGNATURES = {
     "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -32,6 +32,12 @@ _SIGNATURE = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
+_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x1f\x8b\x08|.{257}ustar", re.DOTALL)
+
+
+def is_archive(head: bytes) -> bool:
+    """Whether a file begins as a zip, 7z, RAR, gzip or tar archive does."""
+    return _ARCHIVE.match(head) is not None
 
 
 def format_of(head: bytes) -> str | None:

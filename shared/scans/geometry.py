@@ -11,7 +11,7 @@ from postsort.shared.scans.limits import check_pixels
 
 _NEARLY_SQUARE = 1.05
 _LEAST_SQUARE = 8.0
-"""No scanner's pixels are longer than this; a file that says so is wrong."""
+"""No scanner's two resolutions differ by more than this factor, so such a claim is ignored."""
 
 _ORIENTATIONS = {
     2: (False, 1, -1),

@@ -11,20 +11,24 @@ import numpy as np
 import simplejpeg
 
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.scans.failures import cut_short, damaged
+from postsort.shared.scans.failures import ScanError, cut_short, damaged
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
 from postsort.shared.scans.limits import check_pixels
 from postsort.shared.scans.pillow_formats import decode_with_pillow
 from postsort.shared.scans.tones import NoColourError, grey_of_bgr
 
 _LOST_PIXELS = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
-"""libjpeg tells lost pixels from harmless oddities, such as padding, only in words."""
+"""The warnings of libjpeg that mean lost pixels. Only their words tell them from harmless ones."""
 _HALVED_FROM_DPI = 500
 _HALVED_FROM_PIXELS = 16_000_000
 """A page this fine and this large is decoded at half size: 2 mm of print still has 20 pixels."""
 
 _JFIF, _EXIF, _START_OF_SCAN = 0xE0, 0xE1, 0xDA
 _START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_NUMBER_OF_LINES = b"\xff\xdc\x00\x04"
+_HEIGHT_IN_FRAME = 5
+_KNOWN_HEIGHTS = range(1, 0xFFFF)
+"""A writer that does not know the height yet puts 0, or the largest number there is."""
 _segment_head = struct.Struct(">BBH").unpack_from
 _frame = struct.Struct(">5xHHB").unpack_from
 _density = struct.Struct(">11xBHH").unpack_from
@@ -38,11 +42,15 @@ class _Header(NamedTuple):
     down: int
     dpi: float
     exif: bytes | None
+    frame_start: int
+    scan_start: int
 
 
 def decode_jpeg(data: bytes, red: bool = False) -> Grey:
     """The main image. A preview or depth map that a phone adds to it is no page."""
     header = _read_header(data)
+    if header.height not in _KNOWN_HEIGHTS:
+        header = _read_header(data := with_height(data, _height_at_end(data, header)))
     fine = header.dpi >= _HALVED_FROM_DPI and header.width * header.height >= _HALVED_FROM_PIXELS
     page = _decode(data, header, shrink=2 if fine else 1, red=red)
     if page is None:
@@ -57,14 +65,39 @@ def check_jpeg(data: bytes) -> None:
     _decode(data, _read_header(data), shrink=8)
 
 
-def stored_grey(data: bytes, red: bool) -> Grey | None:
-    """A PDF's JPEG as it is stored, whatever its EXIF says; None if the PDF must explain it."""
+def stored_grey(data: bytes, shape: tuple[int, int, int], red: bool) -> Grey | None:
+    """A grey or RGB JPEG as it is stored, whatever its EXIF says.
+
+    None unless it has the width, height and number of channels in `shape`.
+    """
     header = _read_header(data)
-    return _decode(data, header, shrink=1, red=red) if header.channels in (1, 3) else None
+    expected = (header.width, header.height, header.channels) == shape and header.channels in (1, 3)
+    return _decode(data, header, shrink=1, red=red) if expected else None
+
+
+def with_height(data: bytes, height: int) -> bytes:
+    """Write `height` into a JPEG whose header gives none. Any other is returned as it is."""
+    try:
+        header = _read_header(data)
+    except ScanError:
+        return data
+    if header.height in _KNOWN_HEIGHTS or height not in _KNOWN_HEIGHTS or not header.frame_start:
+        return data
+    at = header.frame_start + _HEIGHT_IN_FRAME
+    return data[:at] + height.to_bytes(2) + data[at + 2 :]
+
+
+def _height_at_end(data: bytes, header: _Header) -> int:
+    """A scanner that learns the height last states it in a segment after the pixels."""
+    at = data.find(_NUMBER_OF_LINES, header.scan_start)
+    return int.from_bytes(data[at + len(_NUMBER_OF_LINES) :][:2]) if at > 0 else 0
 
 
 def _decode(data: bytes, header: _Header, shrink: int, red: bool = False) -> Grey | None:
     """None for a JPEG that is unusual, but has lost nothing that libjpeg could see."""
+    if not (header.width and header.height in _KNOWN_HEIGHTS):
+        raise damaged("JPEG", "it does not state its size")
+    check_pixels(header.width, header.height)
     if red and header.channels == 1:
         raise NoColourError
     try:
@@ -82,7 +115,7 @@ def _decode(data: bytes, header: _Header, shrink: int, red: bool = False) -> Gre
 
 
 def _read_header(data: bytes) -> _Header:
-    width = height = channels = unit = across = down = 0
+    width = height = channels = unit = across = down = frame_start = 0
     exif = None
     start = 2
     try:
@@ -95,6 +128,7 @@ def _read_header(data: bytes) -> _Header:
                 break
             if marker in _START_OF_FRAME:
                 height, width, channels = _frame(data, start)
+                frame_start = start
             elif marker == _JFIF and data.startswith(b"JFIF\0", start + 4):
                 unit, across, down = _density(data, start)
             elif marker == _EXIF and data.startswith(b"Exif\0", start + 4):
@@ -102,6 +136,5 @@ def _read_header(data: bytes) -> _Header:
             start += 2 + length
     except (struct.error, ValueError):
         raise cut_short("JPEG") from None
-    check_pixels(width, height)
     dpi = min(across, down) * {1: 1, 2: 2.54}.get(unit, 0)
-    return _Header(width, height, channels, across, down, dpi, exif)
+    return _Header(width, height, channels, across, down, dpi, exif, frame_start, start)

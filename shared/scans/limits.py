@@ -1,6 +1,7 @@
 """The most that a file may ask of a process. Each is checked before the memory is taken."""
 
-from postsort.shared.scans.failures import ScanError
+from postsort.shared.scans.failures import ScanError, archive
+from postsort.shared.scans.formats import is_archive
 
 MEBIBYTE = 1 << 20
 
@@ -14,8 +15,13 @@ MAX_SIDE = 65_000
 MAX_PAGES = 20_000
 
 
-def check_page_bytes(size: int) -> None:
-    """Refuse an image, or one page of a file, that takes too many bytes."""
+def check_page_bytes(size: int, head: bytes = b"") -> None:
+    """Refuse an image, or one page of a file, that takes too many bytes.
+
+    With the file's first bytes in `head`, a large archive gets the same advice as a small one.
+    """
+    if size > MAX_PAGE_BYTES and is_archive(head):
+        raise archive()
     _check_bytes("image", size, MAX_PAGE_BYTES)
 
 

@@ -8,7 +8,7 @@ from postsort.shared.scans.failures import ScanError
 from postsort.shared.scans.formats import HEAD_BYTES, format_of
 from postsort.shared.scans.limits import check_file_bytes
 from postsort.shared.scans.payloads import Page
-from postsort.shared.scans.tiff_pages import split_tiff
+from postsort.shared.scans.tiff.pages import split_tiff
 
 __all__ = ["HEAD_BYTES", "Page", "may_hold_many_pages", "split_pages"]
 
@@ -36,7 +36,7 @@ def split_pages(file: BinaryIO) -> Iterator[Page]:
         file.seek(0)
         if format_of(file.read(HEAD_BYTES)) == "PDF":
             # Loading pikepdf takes time that a folder without PDFs should not pay.
-            from postsort.shared.scans.pdf_pages import split_pdf
+            from postsort.shared.scans.pdf.pages import split_pdf
 
             pages = split_pdf(file, size)
         else:

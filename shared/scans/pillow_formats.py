@@ -11,8 +11,9 @@ from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.failures import ScanError, animated, damaged
 from postsort.shared.scans.formats import HEAD_BYTES, format_of
 from postsort.shared.scans.geometry import orientation_in, square_pixels, turn_upright
-from postsort.shared.scans.libtiff import refusing_garbled_strips
 from postsort.shared.scans.limits import check_pixels, too_many_pixels
+from postsort.shared.scans.tiff.libtiff import refusing_garbled_strips
+from postsort.shared.scans.tiff.planes import split_planes
 from postsort.shared.scans.tones import NoColourError, eight_bits, flatten, grey_of_bgr
 
 _PLUGINS = {"PNM": "PPM", "WebP": "WEBP"}
@@ -21,10 +22,12 @@ _SIDEWAYS = (5, 6, 7, 8)
 _DEEP_GREY_ALPHA = (16, 16)
 _PREMULTIPLIED, _STRAIGHT = 1, 2
 _SIGNED = 2
+_PLANAR = 2
 
-# Pillow knows 16-bit grey with white as 0 only in the other byte order.
+# Pillow reads 16-bit grey in which 0 is white from little-endian files only. Add big-endian.
 TiffImagePlugin.OPEN_INFO.setdefault((b"MM", 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
-# Nor has it a mode for 16-bit grey with alpha, so it carries those four bytes as RGBA.
+# Pillow has no mode for 16-bit grey with alpha. Have it load those four bytes as if they were
+# RGBA; `_tiff_tones` puts them together again.
 TiffImagePlugin.OPEN_INFO.update(
     ((order, 1, (1,), 1, _DEEP_GREY_ALPHA, (alpha,)), ("RGBA", "RGBA"))
     for order in (b"II", b"MM")
@@ -101,7 +104,7 @@ def grey_of_image(image: Image.Image, red: bool = False) -> Grey:
 
 
 def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> Grey:
-    """Both libraries turn a TIFF upright as they load it."""
+    """Pillow and OpenCV both turn a TIFF upright as they load it, so only its scale is left."""
     tags = image.tag_v2
     across, down = (
         float(tags.get(tag, 1)) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution)
@@ -116,6 +119,8 @@ def _tiff_page(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> 
 def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> Grey:
     tags = image.tag_v2
     bits = tags.get(ExifTags.Base.BitsPerSample, ())
+    if 16 in bits and tags.get(ExifTags.Base.PlanarConfiguration) == _PLANAR:
+        return _deep_planar_page(image, data, red)
     if image.mode == "I":
         # Pillow's integers are signed, whatever the file's are.
         samples = np.asarray(image)
@@ -124,8 +129,6 @@ def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) ->
         return eight_bits(samples.view(np.uint32))
     if image.mode not in ("RGB", "RGBA") or 16 not in bits:
         return grey_of_image(image, red)
-    if tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
-        raise _unusual_tiff()
     if bits != _DEEP_GREY_ALPHA:
         return _deep_page(image, data, red)
     order = "=" if image.use_load_libtiff else "<" if tags.prefix == b"II" else ">"
@@ -133,6 +136,20 @@ def _tiff_tones(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) ->
     mode = "La" if _PREMULTIPLIED in tags[ExifTags.Base.ExtraSamples] else "LA"
     bands = [Image.fromarray(eight_bits(pairs[..., band])) for band in (0, 1)]
     return grey_of_image(Image.merge(mode, bands), red)
+
+
+def _deep_planar_page(image: TiffImagePlugin.TiffImageFile, data: bytes, red: bool) -> Grey:
+    planes = [np.asarray(Image.open(io.BytesIO(plane))) for plane in split_planes(data)]
+    if min(plane.min() for plane in planes) < 0:
+        raise _unusual_tiff()
+    mode = {1: "L", 2: "LA"}.get(len(planes), image.mode)
+    if _PREMULTIPLIED in image.tag_v2.get(ExifTags.Base.ExtraSamples, ()):
+        mode = mode.replace("A", "a")
+    # The colours share one scale, so that a channel with little in it is not brightened.
+    colours = len(mode.rstrip("Aa"))
+    bands = [*np.split(eight_bits(np.vstack(planes[:colours])), colours)]
+    bands += map(eight_bits, planes[colours : len(mode)])
+    return grey_of_image(Image.merge(mode, [Image.fromarray(band) for band in bands]), red)
 
 
 def _unusual_tiff() -> ScanError:

@@ -21,8 +21,8 @@ from postsort.shared.scans.tones import grey_of_bgr
 _SMALL_FILE = 32_000
 """Whatever its header says, such a file inflates to at most a thousand times this."""
 _SMALL_BYTES = 150_000
-_ELBOW_ROOM = 300
-"""zlib takes its slow way once it is within a longest match of the end of its output."""
+_SPARE_BYTES = 300
+"""zlib slows down within 258 bytes of the end of its output buffer, so that is made longer."""
 _CHANNELS = {0: 1, 2: 3, 6: 4}
 _AS_BGR = {3: [2, 1, 0], 4: [2, 1, 0, 3]}
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
@@ -40,7 +40,7 @@ def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
             if head != last_head:
                 last_head, size, (indices, images) = head, _inflated_size(head), stacks[head]
             if size and not (notes and may_change_the_page(notes)):
-                rows = zlib_ng.decompress(stream, 15, size + _ELBOW_ROOM)
+                rows = zlib_ng.decompress(stream, 15, size + _SPARE_BYTES)
                 if len(rows) == size:
                     indices.append(index)
                     images.append(rows)
@@ -76,9 +76,10 @@ def _inflated_size(head: bytes) -> int:
 
 @kernel
 def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey) -> int:
-    """Each row starts with the way in which its bytes were foretold from their neighbours.
+    """Undo PNG's filters, which store each byte as its difference from a prediction.
 
-    Returns how many images were sound, before any that names no such way.
+    A row's first byte names its filter. Returns the number of images before the first one that
+    names an unknown filter.
     """
     size = samples.shape[2]
     for image in range(samples.shape[0]):
@@ -110,7 +111,7 @@ def _unfilter(filtered: Grey, channels: int, blank: Grey, samples: Grey) -> int:
 
 @kernel
 def _nearest(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
-    """Of the three, the one that is nearest to left + up - corner."""
+    """Paeth's prediction: whichever of the three is nearest to left + up - corner."""
     low, high, pivot = min(left, up), max(left, up), 3 * corner - up - left
     nearest = low if high <= pivot else corner
     return high if pivot <= low else nearest

@@ -67,6 +67,8 @@ def flatten(grey: Grey, alpha: Grey) -> Grey:
         ground = int(np.median(tones))
     elif one_tone or _is_soft(alpha):
         return 255 - alpha
+    elif solid.all():
+        return grey
     else:
         # Paper made transparent by its colour: the ink's edges still fade towards that colour.
         was_white = grey[~solid].min() > 255 - _ONE_TONE and tones.mean() < 255 - _ONE_TONE
@@ -77,7 +79,7 @@ def flatten(grey: Grey, alpha: Grey) -> Grey:
 
 
 def _is_sheet(grey: Grey, solid: NDArray[np.bool_]) -> bool:
-    """A sheet is far broader than a stroke, and its rim has the tone of most of it."""
+    """Whether the opaque part is paper: far broader than a stroke, and of one tone to its rim."""
     mask = solid.view(np.uint8)
     inside = cv2.erode(mask, np.ones((3, 3), np.uint8), borderValue=(0,)) > 0
     _, _, width, height = cv2.boundingRect(mask)

@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from itertools import accumulate
 
 import numpy as np
 from PIL import Image
@@ -54,6 +55,24 @@ def tiff_of(samples, deflated=False):
     )
     header = struct.pack(f"{order}2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(pixels))
     return b"".join([header, pixels, struct.pack(f"{order}H", len(tags)), *entries, bytes(4)])
+
+
+def tiff_from(tags, strips, order="<"):
+    """A TIFF of one page, from its strips and its other tags, each a list of numbers."""
+    sizes = [len(strip) for strip in strips]
+    tags = tags | {273: list(accumulate(sizes[:-1], initial=8)), 279: sizes}
+    body, entries = b"".join(strips) + bytes(sum(sizes) % 2), []
+    for tag, values in sorted(tags.items()):
+        entries.append((tag, 4, len(values), 8 + len(body) if values[1:] else values[0]))
+        body += struct.pack(f"{order}{len(values)}I", *values)
+    header = struct.pack(f"{order}2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(body))
+    table = b"".join(struct.pack(f"{order}HHII", *entry) for entry in entries)
+    return header + body + struct.pack(f"{order}H", len(entries)) + table + bytes(4)
+
+
+def without_height(jpeg, stand_in):
+    at = jpeg.index(b"\xff\xc0") + 5
+    return jpeg[:at] + stand_in.to_bytes(2) + jpeg[at + 2 :]
 
 
 def pdf_of(pages, rotate=0, shared_resources=False, size=None, cut=0):

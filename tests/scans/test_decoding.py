@@ -1,14 +1,19 @@
 import io
 import random
+import shutil
+import zlib
 from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pikepdf
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
 from postsort.shared.scans.decode import ScanError, decode_page, decode_pages
+from postsort.shared.scans.limits import MAX_PAGE_BYTES, check_page_bytes
 from postsort.shared.scans.pages import may_hold_many_pages
 from tests.scans.files import (
     difference,
@@ -18,7 +23,9 @@ from tests.scans.files import (
     pdf_of,
     png_chunk,
     split,
+    tiff_from,
     tiff_of,
+    without_height,
 )
 
 FIELD = field()
@@ -261,9 +268,78 @@ def test_an_image_in_another_format_is_unsupported(format_name):
     assert failure(encode(IMAGE.convert("RGB"), format_name)) == "unsupported"
 
 
-def test_a_phone_heic_is_unsupported_by_name():
-    with pytest.raises(ScanError, match="HEIF is not one of PNG"):
-        decode(b"\0\0\0\x18ftypheic" + bytes(100))
+def heic_of(*pages, **options):
+    first, *rest = pages
+    images = pillow_heif.from_pillow(Image.fromarray(first).convert("RGB"))
+    for page in rest:
+        images.add_from_pillow(Image.fromarray(page))
+    images.save(buffer := io.BytesIO(), quality=90, **options)
+    return buffer.getvalue()
+
+
+def test_a_phone_heic_with_a_preview_is_one_upright_page():
+    exif = Image.Exif()
+    exif[274] = 6
+    data = heic_of(np.rot90(FIELD).copy(), exif=exif.tobytes(), thumbnails=[64])
+    assert difference(decode(data), FIELD) < 1
+
+
+def test_a_heic_that_is_cut_short_or_holds_two_images_fails(capfd):
+    data = heic_of(FIELD)
+    assert {failure(data[:end]) for end in (30, len(data) // 2, -40)} == {"undecodable"}
+    assert failure(heic_of(FIELD, 255 - FIELD)) == "unsupported"
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_an_archive_of_scans_fails_with_the_advice_to_unpack_it(kind, tmp_path):
+    (tray := tmp_path / "tray").mkdir()
+    IMAGE.save(tray / "1.png")
+    data = Path(shutil.make_archive(tray, kind, tray)).read_bytes()
+    with pytest.raises(ScanError, match="unpack it"):
+        decode(data)
+    with pytest.raises(ScanError, match="unpack it"):
+        check_page_bytes(MAX_PAGE_BYTES + 1, data)
+
+
+def test_a_jpeg_that_states_its_height_after_its_pixels_is_read():
+    whole = encode(FIELD, "JPEG")
+    data = without_height(whole, 0)
+    assert failure(data) == "undecodable"
+    stated = data[:-2] + b"\xff\xdc\0\4" + len(FIELD).to_bytes(2) + data[-2:]
+    assert np.array_equal(decode(stated), decode(whole))
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("deflated", [False, True])
+@pytest.mark.parametrize(
+    ("photometric", "planes", "tags"),
+    [
+        (1, [FIELD], {}),
+        (1, [0, 255 - FIELD], {338: [2]}),
+        (2, [FIELD] * 3, {}),
+        (2, [FIELD] * 3 + [255], {338: [2]}),
+        (5, [0, 0, 0, 255 - FIELD], {}),
+    ],
+    ids=["grey", "ink in alpha", "rgb", "rgba", "cmyk"],
+)
+def test_a_planar_tiff_of_16_bits_gives_the_same_page(order, deflated, photometric, planes, tags):
+    samples = [
+        (np.broadcast_to(p, FIELD.shape).astype(int) * 257).astype(f"{order}u2") for p in planes
+    ]
+    strips = [half.tobytes() for plane in samples for half in np.array_split(plane, 2)]
+    layout = {256: [IMAGE.width], 257: [IMAGE.height], 258: [16] * len(planes), 284: [2]}
+    layout |= {259: [8 if deflated else 1], 262: [photometric], 277: [len(planes)]}
+    layout |= {278: [-(-IMAGE.height // 2)]} | tags
+    data = tiff_from(layout, [zlib.compress(s) if deflated else s for s in strips], order)
+    assert np.array_equal(decode(data), FIELD)
+
+
+def test_a_copiers_old_style_grey_jpeg_tiff_is_read():
+    jpeg = encode(FIELD, "JPEG", quality=98)
+    tags = {256: [IMAGE.width], 257: [IMAGE.height], 258: [8], 259: [6], 262: [1], 277: [1]}
+    tags |= {278: [IMAGE.height], 512: [1], 513: [8], 514: [len(jpeg)], 530: [2, 2]}
+    assert difference(decode(tiff_from(tags, [jpeg])), FIELD) < 0.5
 
 
 @pytest.mark.parametrize("format_name", ["GIF", "WEBP", "PNG"])

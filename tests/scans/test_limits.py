@@ -18,7 +18,7 @@ CAPPED = """
 import json, resource, sys
 from pathlib import Path
 import psutil
-import postsort.shared.scans.pdf
+import postsort.shared.scans.pdf.decode
 from postsort.shared.scans.decode import ScanError, decode_file
 
 memory = psutil.Process().memory_info().vms + (int(sys.argv[2]) << 20)

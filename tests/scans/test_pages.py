@@ -82,12 +82,27 @@ def test_a_tiff_compressed_as_jpeg_takes_its_tables_along():
     assert np.abs(decode_page(pages[2].data).astype(int) - PAGES[2]).mean() < 1
 
 
-def test_a_thumbnail_in_a_tiff_is_no_page():
+def tiff_with_roles(*images):
     with TiffImagePlugin.AppendingTiffWriter(buffer := io.BytesIO()) as tiff:
-        for page, role in ((PAGES[0], 0), (PAGES[0][::4, ::4].copy(), 1), (PAGES[1], 2)):
-            Image.fromarray(page).save(tiff, "TIFF", tiffinfo={254: role})
+        for page, tags in images:
+            Image.fromarray(page).save(tiff, "TIFF", tiffinfo=tags)
             tiff.newFrame()
-    assert digests(buffer.getvalue()) == digests(WRITERS["raw"](PAGES[:2]))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("role", [{254: 1}, {255: 2}, {254: 4}], ids=["new", "old", "mask"])
+def test_a_thumbnail_or_mask_anywhere_in_a_tiff_is_no_page(place, role):
+    images = [(PAGES[0], {254: 0}), (PAGES[1], {254: 2})]
+    images.insert(place, (PAGES[0][::4, ::4].copy(), role))
+    assert digests(tiff_with_roles(*images)) == digests(WRITERS["raw"](PAGES[:2]))
+    assert outcomes(tiff_with_roles(*images)) == [(1, None), (2, None)]
+
+
+def test_no_page_is_lost_when_all_are_marked_as_thumbnails():
+    pages = [PAGES[0], PAGES[1][:, :-20].copy()]
+    data = tiff_with_roles(*((page, {254: 1}) for page in pages))
+    assert digests(data) == digests(WRITERS["raw"](pages))
 
 
 @pytest.mark.parametrize("writer", ["raw", "lzw", "bigtiff", "big-endian"])

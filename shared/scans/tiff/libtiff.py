@@ -1,7 +1,9 @@
 """Hear what Pillow's libtiff says of damaged pixels.
 
-Left alone it prints that on standard error, and Pillow returns a garbled fax page as if it were
-whole. Pillow has no setting for this, so the handler is set in the library that it has loaded.
+Left alone, libtiff prints its complaint on standard error, and Pillow returns a garbled fax page
+as if it were whole, so that a wrong code could be read from it. Neither Pillow nor OpenCV has a
+public way to learn of this. That is the reason for using the private `PIL._imaging`: it names the
+library that Pillow has loaded, in which libtiff's own public handler is then set.
 """
 
 import ctypes
@@ -24,7 +26,7 @@ def _on_error(function: bytes | None, _template: bytes, _arguments: int) -> None
 
 _HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)(_on_error)
 
-# Where libtiff is linked in without its names, it keeps its own handler.
+# Some builds of Pillow do not export libtiff's functions. There the damage goes unheard.
 with suppress(AttributeError, OSError):
     ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(_HANDLER)
 

@@ -1,4 +1,4 @@
-"""Copy each page of a TIFF into a TIFF of its own, still compressed.
+"""Read a TIFF's directories, and copy the image of one into a TIFF of its own, still compressed.
 
 A TIFF is a chain of directories, one a page. A directory is a table of tags, some of which point
 at the page's blocks of pixels. Image libraries reach those blocks only by decoding them.
@@ -9,22 +9,21 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import BinaryIO, NamedTuple
 
-from postsort.shared.scans.failures import ScanError, cut_short, damaged
-from postsort.shared.scans.limits import check_page_bytes, check_pages, check_pixels
-from postsort.shared.scans.payloads import Page, digest_of
+from postsort.shared.scans.failures import cut_short, damaged
+from postsort.shared.scans.limits import check_page_bytes, check_pixels
+from postsort.shared.scans.payloads import digest_of
 
-_SUBFILE_TYPE, _WIDTH, _HEIGHT, _ORIENTATION = 254, 256, 257, 274
-_THUMBNAIL, _MASK = 1, 4
-_BLOCK_SIZES = {273: 279, 324: 325, 513: 514}
+SUBFILE_TYPE, OLD_SUBFILE_TYPE, WIDTH, _HEIGHT, _ORIENTATION = 254, 255, 256, 257, 274
+BLOCK_SIZES = {273: 279, 324: 325, 513: 514}
 """The tags that point at strips, tiles and an old-style JPEG, and the tags with their sizes."""
 _TABLE_SIZES = {519: 64, 520: 272, 521: 272}
 """The tags that point at an old-style JPEG's tables, and the most bytes that one takes."""
 _KEPT = frozenset(
-    {_SUBFILE_TYPE, _WIDTH, _HEIGHT, _ORIENTATION}
+    {SUBFILE_TYPE, OLD_SUBFILE_TYPE, WIDTH, _HEIGHT, _ORIENTATION}
     | {258, 259, 262, 266, 277, 278, 284, 317, 320, 322, 323, 332, 338, 339}  # pixel layout
     | {282, 283, 296}  # resolution
     | {292, 293, 347, 512, 515, 529, 530, 531, 532}  # fax and JPEG parameters
-    | {*_BLOCK_SIZES, *_BLOCK_SIZES.values(), *_TABLE_SIZES}
+    | {*BLOCK_SIZES, *BLOCK_SIZES.values(), *_TABLE_SIZES}
 )
 _LONG, _LONG8 = 4, 16
 _TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 16: 8}
@@ -33,13 +32,13 @@ _MOST_TAGS = 4096
 _MOST_TAG_BYTES = 4 << 20
 
 
-class _Tag(NamedTuple):
+class Tag(NamedTuple):
     type: int
     length: int
     value: bytes
 
 
-class _Tiff:
+class Tiff:
     """An open TIFF or BigTIFF."""
 
     def __init__(self, file: BinaryIO, size: int) -> None:
@@ -72,7 +71,7 @@ class _Tiff:
             yield self.read(start, size)
             offset = self._number(self._pointer, start + size)
 
-    def tags(self, directory: bytes) -> dict[int, _Tag]:
+    def tags(self, directory: bytes) -> dict[int, Tag]:
         """The tags that decoding needs, with their values fetched."""
         tags = {}
         for code, kind, length, value in self._entry.iter_unpack(directory):
@@ -82,55 +81,28 @@ class _Tiff:
                     raise damaged("TIFF page", f"tag {code} is too long")
                 if size > len(value):
                     value = self.read(self._pointer.unpack(value)[0], size)
-                tags[code] = _Tag(kind, length, value[:size])
+                tags[code] = Tag(kind, length, value[:size])
         return tags
 
-    def integers(self, tag: _Tag | None) -> tuple[int, ...]:
+    def integers(self, tag: Tag | None) -> tuple[int, ...]:
         if tag is None or tag.type not in _INTEGER_FORMATS:
             return ()
         return struct.unpack(f"{self.order}{tag.length}{_INTEGER_FORMATS[tag.type]}", tag.value)
 
-    def integer(self, tag: _Tag | None, default: int = 0) -> int:
+    def integer(self, tag: Tag | None, default: int = 0) -> int:
         return next(iter(self.integers(tag)), default)
 
-    def longs(self, values: list[int]) -> _Tag:
-        return _Tag(_LONG, len(values), struct.pack(f"{self.order}{len(values)}I", *values))
+    def longs(self, values: list[int]) -> Tag:
+        return Tag(_LONG, len(values), struct.pack(f"{self.order}{len(values)}I", *values))
 
     def _number(self, layout: struct.Struct, offset: int) -> int:
         return int(layout.unpack(self.read(offset, layout.size))[0])
 
 
-def split_tiff(file: BinaryIO, size: int) -> Iterator[Page]:
-    """Each page in turn. Raises ScanError where the rest of the file cannot be reached."""
-    tiff = _Tiff(file, size)
-    _check_length(tiff)
-    number, last_width = 1, 0
-    for directory in tiff.directories():
-        try:
-            tags = tiff.tags(directory)
-            width, role = tiff.integer(tags.get(_WIDTH)), tiff.integer(tags.get(_SUBFILE_TYPE))
-            if (role & _THUMBNAIL and width < last_width) or (role & _MASK and last_width):
-                continue
-            last_width = width
-            page = _copy_page(tiff, tags, number)
-        except ScanError as error:
-            page = Page.failed(number, error)
-        yield page
-        number += 1
-
-
-def _check_length(tiff: _Tiff) -> None:
-    try:
-        for count, _ in enumerate(tiff.directories(), 1):
-            check_pages(count)
-    except ScanError as error:
-        # A broken chain is reported when it is reached, after the pages before it.
-        if error.reason == "too_large":
-            raise
-
-
-def _copy_page(tiff: _Tiff, tags: dict[int, _Tag], number: int) -> Page:
-    width, height = tiff.integer(tags.get(_WIDTH)), tiff.integer(tags.get(_HEIGHT))
+def copy_image(tiff: Tiff, tags: dict[int, Tag]) -> tuple[bytes, bytes]:
+    """A TIFF of the one image that `tags` describe, and the digest of its stored pixels."""
+    tags = dict(tags)
+    width, height = tiff.integer(tags.get(WIDTH)), tiff.integer(tags.get(_HEIGHT))
     check_pixels(width, height)
     places = _places(tiff, tags)
     if not (width and height and places):
@@ -144,17 +116,17 @@ def _copy_page(tiff: _Tiff, tags: dict[int, _Tag], number: int) -> Page:
         *offsets, end = accumulate((size for _, size in spans), initial=end)
         tags[code] = tiff.longs(offsets)
     shape = width, height, tiff.integer(tags.get(_ORIENTATION)) or 1
-    return Page(number, _write(tiff, tags, blocks, end), digest_of([b"%d %d %d " % shape, *blocks]))
+    return _write(tiff, tags, blocks, end), digest_of([b"%d %d %d " % shape, *blocks])
 
 
-def _places(tiff: _Tiff, tags: dict[int, _Tag]) -> dict[int, list[tuple[int, int]]]:
+def _places(tiff: Tiff, tags: dict[int, Tag]) -> dict[int, list[tuple[int, int]]]:
     """The offset and size of each block, by the tag that points at it."""
     places = {}
-    for code in sorted(tags.keys() & {*_BLOCK_SIZES, *_TABLE_SIZES}):
+    for code in sorted(tags.keys() & {*BLOCK_SIZES, *_TABLE_SIZES}):
         offsets = tiff.integers(tags[code])
-        sizes = tiff.integers(tags.get(_BLOCK_SIZES.get(code, 0)))
+        sizes = tiff.integers(tags.get(BLOCK_SIZES.get(code, 0)))
         if len(sizes) != len(offsets) or not any(sizes):
-            if code in _BLOCK_SIZES and len(offsets) != 1:
+            if code in BLOCK_SIZES and len(offsets) != 1:
                 raise damaged("TIFF page", "the sizes of its strips are missing")
             # Old writers leave out the size of a lone block. Its decoder finds the end.
             most = _TABLE_SIZES.get(code, tiff.size)
@@ -163,7 +135,7 @@ def _places(tiff: _Tiff, tags: dict[int, _Tag]) -> dict[int, list[tuple[int, int
     return places
 
 
-def _write(tiff: _Tiff, tags: dict[int, _Tag], blocks: list[bytes], end: int) -> bytes:
+def _write(tiff: Tiff, tags: dict[int, Tag], blocks: list[bytes], end: int) -> bytes:
     """A classic TIFF: header, blocks (up to `end`), directory, long values."""
     padding = bytes(end % 2)
     start = end + len(padding)

@@ -1,8 +1,6 @@
 """Render a PDF of one page at the resolution that it was scanned at."""
 
 import math
-import re
-import zlib
 from contextlib import closing
 
 import numpy as np
@@ -10,13 +8,12 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.scans.failures import cut_short, damaged
-from postsort.shared.scans.geometry import square_pixels
-from postsort.shared.scans.jpeg import check_jpeg, stored_grey
-from postsort.shared.scans.limits import MEBIBYTE, check_pixels
+from postsort.shared.scans.failures import damaged
+from postsort.shared.scans.limits import check_pixels
+from postsort.shared.scans.pdf.image_checks import check_image
+from postsort.shared.scans.pdf.whole_page_jpeg import whole_page_jpeg
 from postsort.shared.scans.tones import NoColourError, grey_of_bgr
 
-_OVERLAYS = re.compile(rb"/(?:SMask|Mask|Annots)\b")
 _POINTS_AN_INCH = 72
 _DRAWING_DPI = 200
 """For a page of text and lines, which has no resolution of its own."""
@@ -28,17 +25,20 @@ def decode_pdf(data: bytes, red: bool = False) -> Grey:
     """The first page as a viewer shows it, turned by its /Rotate."""
     try:
         with closing(pdfium.PdfDocument(data)) as document:
+            # Without this, a field that was filled in but has no stored appearance stays empty.
+            document.init_forms()
             page = document[0]
             shown = list(filter(_is_visible, page.get_objects()))
             images = [each for each in shown if isinstance(each, pdfium.PdfImage)]
-            alone = len(shown) == len(images) == 1 and not _OVERLAYS.search(data)
-            if alone and (grey := _whole_page_jpeg(page, images[0], red)) is not None:
-                return grey
-            if red and alone and _is_grey(images[0]):
+            drawn = len(images) < len(shown) or pdfium_c.FPDFPage_GetAnnotCount(page) > 0
+            if red and not drawn and all(map(_is_grey, images)):
                 raise NoColourError
+            alone = len(images) == 1 and not drawn
+            if alone and (grey := whole_page_jpeg(data, page, images[0], red)) is not None:
+                return grey
             for image in images:
-                _check_image(image)
-            grey = _render(page, *_size(page, images, drawn=len(images) < len(shown)), red)
+                check_image(image)
+            grey = _render(page, *_size(page, images, drawn), red)
             if grey.min() == grey.max():
                 # An image that PDFium cannot decode is left out without a word.
                 for image in images:
@@ -56,36 +56,6 @@ def _is_visible(each: pdfium.PdfObject) -> bool:
 
 def _is_grey(image: pdfium.PdfImage) -> bool:
     return bool(image.get_metadata().colorspace == pdfium_c.FPDF_COLORSPACE_DEVICEGRAY)
-
-
-def _whole_page_jpeg(page: pdfium.PdfPage, image: pdfium.PdfImage, red: bool) -> Grey | None:
-    """Most scanners' pages are one JPEG from edge to edge, and need no rendering."""
-    matrix = image.get_matrix()
-    upright = matrix.a > 0 and matrix.d > 0 and matrix.b == matrix.c == 0 and not image.level
-    fills_page = np.allclose(image.get_bounds(), page.get_bbox(), atol=0.5)
-    if not (upright and fills_page and image.get_filters() == ["DCTDecode"]):
-        return None
-    if (grey := stored_grey(bytes(image.get_data()), red)) is None:
-        return None
-    grey = square_pixels(grey, grey.shape[1] / matrix.a, grey.shape[0] / matrix.d)
-    return np.ascontiguousarray(np.rot90(grey, -page.get_rotation() // 90))
-
-
-def _check_image(image: pdfium.PdfImage) -> None:
-    """PDFium draws what it can of a broken image, and half a digit may read as another."""
-    check_pixels(*image.get_px_size())
-    filters = image.get_filters()
-    if filters == ["DCTDecode"]:
-        check_jpeg(bytes(image.get_data()))
-    elif filters == ["FlateDecode"]:
-        stream, inflater = bytes(image.get_data()), zlib.decompressobj()
-        try:
-            while inflater.decompress(stream, 8 * MEBIBYTE) and not inflater.eof:
-                stream = inflater.unconsumed_tail
-        except zlib.error as error:
-            raise damaged("PDF page's image", error) from None
-        if not inflater.eof:
-            raise cut_short("PDF page's image")
 
 
 def _size(page: pdfium.PdfPage, images: list[pdfium.PdfImage], drawn: bool) -> tuple[int, int]:
@@ -116,5 +86,8 @@ def _render(page: pdfium.PdfPage, width: int, height: int, red: bool) -> Grey:
     with closing(pdfium.PdfBitmap.new_native(width, height, layout)) as bitmap:
         bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)
         pdfium_c.FPDF_RenderPageBitmap(bitmap, page, 0, 0, width, height, 0, pdfium_c.FPDF_ANNOT)
+        if page.formenv:
+            pdfium_c.FPDF_SetFormFieldHighlightAlpha(page.formenv, 0)
+            pdfium_c.FPDF_FFLDraw(page.formenv, bitmap, page, 0, 0, width, height, 0, 0)
         samples = np.array(bitmap.to_numpy(), np.uint8)
     return grey_of_bgr(samples, red) if red else samples.reshape(height, width)

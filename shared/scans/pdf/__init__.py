@@ -1,0 +1,1 @@
+"""PDF: split a file into pages, and show one page as a viewer does."""
