@@ -1,4 +1,4 @@
-"""Read a directory from a list of codes, a column of a CSV file, or a GeoNames file."""
+"""Read a directory from a list of codes, a column of a table, or a GeoNames file."""
 
 import re
 from collections.abc import Collection
@@ -26,6 +26,7 @@ _STATE_NAME = re.compile(r"^(state|province|region)\b")
 _GEONAMES_CODE, _GEONAMES_PLACE, _GEONAMES_STATE = 1, 2, 4
 _GEONAMES_LATITUDE = 9
 _GROUPED_DIGITS = re.compile(r"\d+[ -]\d+( CEDEX.*)?|\d+ (CEDEX|SP|AIR|CITYSSIMO).*", re.ASCII)
+_PREFIXED = re.compile(r"([A-Z]{1,3})([- ]?)(\d[\d -]*)", re.ASCII)
 _ROWS_SAMPLED = 2000
 _MOST_TITLE_ROWS = 4
 
@@ -33,6 +34,7 @@ _MOST_TITLE_ROWS = 4
 def read_places(path: Path, lengths: Collection[int] | None) -> dict[str, str]:
     """Each code with its place, which is empty where the file names none."""
     rows = read_rows(path)
+    _drop_country_prefixes(rows)
     allowed = listed_lengths(lengths)
     column = _find_code_column(path, rows, allowed)
     header, rows = _split_header(rows, column)
@@ -53,6 +55,25 @@ def read_places(path: Path, lengths: Collection[int] | None) -> dict[str, str]:
     return places
 
 
+def _drop_country_prefixes(rows: list[Row]) -> None:
+    """Make 1234 of L-1234, but only in a column of codes: elsewhere it may be a record's number."""
+    if _is_geonames(rows):
+        columns = {_GEONAMES_CODE}
+    else:
+        top = rows[: _MOST_TITLE_ROWS + 1]
+        columns = {c for row in top for c, cell in enumerate(row.cells) if _names_codes(cell)}
+    if not columns and not any(
+        is_digits(cell) for row in rows[-_ROWS_SAMPLED:] for cell in row.cells
+    ):
+        columns = {0}
+    for row in rows:
+        for column in columns:
+            match = _PREFIXED.fullmatch(row.cell(column))
+            # Without a hyphen, as in AD100, letters are a prefix only if they are the country.
+            if match and (match[2] == "-" or match[1] == row.cells[0]):
+                row.cells[column] = match[3]
+
+
 def _code_in(cell: str) -> str:
     """The digits of 00501-1234, 114 55 or 75001 CEDEX 01; any other cell as it is."""
     cell = plain_number(cell)
@@ -62,7 +83,7 @@ def _code_in(cell: str) -> str:
 
 
 def _is_geonames(rows: list[Row]) -> bool:
-    """A country, a code, names, and in the tenth column a latitude, which some rows lack."""
+    """Whether some row starts with a country's letters and has a latitude in its tenth column."""
     return any(
         row.cells[0].isalpha() and re.fullmatch(r"-?\d+[.,]\d+", row.cell(_GEONAMES_LATITUDE))
         for row in rows[-_ROWS_SAMPLED:]

@@ -1,20 +1,18 @@
-"""Read a plan's entries from its CSV file."""
+"""Read a plan's entries from its file."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from postsort.shared.errors import UsageError
 from postsort.shared.postal.entries import PREFIX_DIGITS, Entry
 from postsort.shared.postal.lengths import KEEP_ZEROS, ZIP_DIGITS, listed_lengths, wrong_length
+from postsort.shared.postal.limits import check_plan_entries
+from postsort.shared.postal.plan_columns import Columns, find_columns
 from postsort.shared.postal.sheets import (
     Row,
     fault,
-    heading,
-    is_digits,
     is_meant_as_code,
-    is_note,
     plain_number,
     read_rows,
 )
@@ -22,8 +20,7 @@ from postsort.shared.reading.rules import LONGEST_CODE
 
 _END = rf"(\d{{5}}-\d{{4}}(?!\d)|\d{{1,{LONGEST_CODE}}})(\*?)"
 _ITEM = re.compile(rf"{_END}(?:-{_END})?", re.ASCII)
-_CODES_HEADING = re.compile(r"zip|post ?(al|code)|plz|prefix|range|^codes?$")
-_RANGE_END_HEADING = re.compile(r"\b(to|end|last|through|thru|high|max|bis)$|^(to|end|last)\b")
+_FROM_TO = re.compile(rf"{_END} to {_END}", re.ASCII)
 _HOLTSVILLE = {"501", "544"}
 _PUERTO_RICO = range(601, 989)
 """With Holtsville's two, the ZIP codes that look like prefixes once their zeros are gone."""
@@ -33,107 +30,64 @@ _MANY_CODES = 10
 def read_entries(
     path: Path, bin_column: str | None, lengths: Collection[int] | None
 ) -> list[Entry]:
-    header, rows = _split_header(read_rows(path), bin_column or "bin")
-    if not rows:
-        raise UsageError(f"{path} holds no plan: each row needs codes, then their bin.")
-    column = _find_bin_column(path, header, rows, bin_column)
-    if header:
-        _check_code_columns(path, header, rows[0], column)
-    width = len(header.cells) if header else max(column + 1, len(rows[0].cells))
+    columns, rows = find_columns(path, read_rows(path), bin_column)
+    check_plan_entries(path, len(rows))
     entries: list[Entry] = []
     bare_prefixes: list[Entry] = []
     for row in rows:
-        if len(row.cells) > width and (column == width - 1 or is_meant_as_code(row.cells[1])):
-            raise fault(
-                path,
-                row.line,
-                f"the row has {len(row.cells)} cells, not {width}. "
-                'Put a cell that holds commas in quotation marks, as in "035-037, 050-053".',
-            )
+        _check_width(path, row, columns)
         # Names that look the same are one bin.
-        bin_name = unicodedata.normalize("NFC", " ".join(row.cell(column).split()))
-        found = list(_parse_cell(path, row, bin_name))
+        bin_name = unicodedata.normalize("NFC", " ".join(row.cell(columns.bin).split()))
+        found = list(_parse_codes(path, row, columns, bin_name))
         if not bin_name:
-            raise fault(path, row.line, f"{row.cells[0]} has no bin.")
+            raise fault(path, row.line, f"{row.cell(columns.codes)} has no bin.")
         entries += found
-        if "*" not in row.cells[0]:
+        check_plan_entries(path, len(entries))
+        if "*" not in row.cell(columns.codes):
             bare_prefixes += (entry for entry in found if entry.is_prefix)
     _check_lengths(path, entries, lengths, has_bare_prefixes=bool(bare_prefixes))
-    _check_prefixes(path, entries, bare_prefixes)
+    _check_prefixes(path, entries, bare_prefixes, in_two_columns=columns.range_ends is not None)
     return entries
 
 
-def _split_header(rows: list[Row], bin_name: str) -> tuple[Row | None, list[Row]]:
-    """The header, if there is one, and the rows of entries. Titles and notes are left out."""
-    header, start = None, 0
-    for index, row in enumerate(rows):
-        if is_meant_as_code(row.cells[0]):
-            if row.filled > 1:
-                break
-        elif row.filled > 1:
-            header, start = row, index + 1
-            if heading(bin_name) in map(heading, row.cells[1:]):
-                break
-    repeated = header.cells if header else None
-    return header, [row for row in rows[start:] if row.cells != repeated and not is_note(row)]
+def _check_width(path: Path, row: Row, columns: Columns) -> None:
+    """Refuse a row in which a comma inside the codes or the bin has made an extra cell."""
+    if len(row.cells) > columns.width and (
+        columns.bin == columns.width - 1
+        or columns.bin < columns.codes
+        or is_meant_as_code(row.cell(columns.codes + 1))
+    ):
+        raise fault(
+            path,
+            row.line,
+            f"the row has {len(row.cells)} cells, not {columns.width}. "
+            'Put a cell that holds commas in quotation marks, as in "035-037, 050-053".',
+        )
 
 
-def _find_bin_column(path: Path, header: Row | None, rows: list[Row], name: str | None) -> int:
-    names = header.cells if header else []
-    wanted = heading(name or "bin")
-    matches = [column for column, cell in enumerate(names) if heading(cell) == wanted]
-    if header and len(matches) > 1:
-        raise fault(path, header.line, f"{len(matches)} columns are named {name or 'bin'!r}.")
-    if header and matches == [0]:
-        raise fault(path, header.line, "the codes must be in the first column, before the bin.")
-    if matches:
-        return matches[0]
-    width = len(names or rows[0].cells)
-    if name is None and width <= 2:
-        return 1
-    if name and is_digits(name) and 2 <= int(name) <= width:
-        return int(name) - 1
-    choices = ", ".join(map(repr, filter(None, names[1:]))) or f"a number from 2 to {width}"
-    raise UsageError(
-        f"{path} has no column named {name or 'bin'!r}. "
-        f"Say which holds the bin with --bin-column: {choices}."
-    )
-
-
-def _check_code_columns(path: Path, header: Row, first: Row, bin_column: int) -> None:
-    """Refuse a plan whose header says that its codes are not all in the first column."""
-    for column, name in enumerate(header.cells):
-        if column in (0, bin_column) or not is_digits(first.cell(column)):
-            continue
-        if _RANGE_END_HEADING.search(heading(name)):
-            problem = f"{name!r} ends a range. Write a range in the first column, as 035-037."
-            raise fault(path, header.line, problem)
-        if _CODES_HEADING.search(heading(name)) and not _CODES_HEADING.search(
-            heading(header.cells[0])
-        ):
-            problem = f"the codes must be in the first column, but {name!r} is column {column + 1}."
-            raise fault(path, header.line, problem)
-
-
-def _parse_cell(path: Path, row: Row, bin_name: str) -> Iterator[Entry]:
-    text = re.sub(r"\s*-\s*", "-", plain_number(row.cells[0]))
-    items = re.findall(r"[^\s,;]+", text)
+def _parse_codes(path: Path, row: Row, columns: Columns, bin_name: str) -> Iterator[Entry]:
+    text = re.sub(r"\s*-\s*", "-", plain_number(row.cell(columns.codes)))
+    items, pattern = re.findall(r"[^\s,;]+", text), _ITEM
+    place = f"column {columns.codes + 1}" if columns.codes else "the first column"
     if not items:
-        raise fault(path, row.line, "the first column holds no code.")
+        raise fault(path, row.line, f"{place} holds no code.")
+    if columns.range_ends is not None and (end := plain_number(row.cell(columns.range_ends))):
+        items, pattern = [f"{text} to {end}"], _FROM_TO
     for item in items:
         if item == "*":
             yield Entry("", "", True, bin_name, row.line)
             continue
-        if not (match := _ITEM.fullmatch(item)):
+        if not (match := pattern.fullmatch(item)):
             raise fault(
                 path,
                 row.line,
                 f"{item!r} is not a code (10001), a prefix (100 or 5*) or a range (035-037). "
-                "The first column must hold those, formatted as text.",
+                f"{place.capitalize()} must hold those, formatted as text.",
             )
         first, last = match[1].replace("-", ""), (match[3] or match[1]).replace("-", "")
         if len(first) != len(last):
-            raise fault(path, row.line, f"the ends of the range {item} differ in length.")
+            problem = f"the ends of the range {item} differ in length."
+            raise fault(path, row.line, f"{problem} Did a spreadsheet drop leading zeros?")
         if first > last:
             raise fault(path, row.line, f"the range {item} runs backwards.")
         is_prefix = "*" in item or len(first) == PREFIX_DIGITS
@@ -162,7 +116,9 @@ def _check_lengths(
             raise fault(path, entry.line, f"{wrong_length(entry.first, lengths)} {hint}")
 
 
-def _check_prefixes(path: Path, entries: list[Entry], bare: list[Entry]) -> None:
+def _check_prefixes(
+    path: Path, entries: list[Entry], bare: list[Entry], in_two_columns: bool
+) -> None:
     """Refuse a list of ZIP codes in which 00501 has become what looks like the prefix 501."""
     codes = [entry for entry in entries if len(entry.first) == ZIP_DIGITS and not entry.is_prefix]
     if not (bare and codes) or any(entry.first.startswith("0") for entry in entries):
@@ -173,7 +129,8 @@ def _check_prefixes(path: Path, entries: list[Entry], bare: list[Entry]) -> None
         and (entry.first in _HOLTSVILLE or int(entry.first) in _PUERTO_RICO)
         for entry in bare
     ) and prefixes.isdisjoint(code.first[:PREFIX_DIGITS] for code in codes)
-    if could_be_codes and (prefixes & _HOLTSVILLE or len(codes) >= _MANY_CODES):
+    # The columns `from` and `to` hold numbers of one kind, so a short one there has lost digits.
+    if in_two_columns or (could_be_codes and (prefixes & _HOLTSVILLE or len(codes) >= _MANY_CODES)):
         first = bare[0].first
         raise fault(
             path,

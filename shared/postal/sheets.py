@@ -7,7 +7,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +15,13 @@ from typing import NamedTuple
 import charset_normalizer
 
 from postsort.shared.errors import UsageError
+from postsort.shared.postal.limits import MAX_TABLE_BYTES, check_bytes, check_extent
 
 _SEPARATORS = "\t;|,"
 """In order of preference when two fit: a comma is the likeliest to be part of a cell."""
 _LINES_SAMPLED = 200
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, zipfile.BadZipFile)
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d.*)""")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _DIGITS_AND_LOOK_ALIKES = "0123456789OoIl"
@@ -44,14 +47,20 @@ def fault(path: Path, line: int, problem: str) -> UsageError:
     return UsageError(f"{path}, line {line}: {problem}")
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if it is gzipped or a zip of one file, as GeoNames' are."""
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    """A file's content, unpacked if it is gzipped or a zip of one file, as GeoNames' are.
+
+    With `most`, no more bytes than that are read. A workbook is returned as it is.
+    """
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(most)
+        if len(data) == most:
+            return data
         if data.startswith(b"\x1f\x8b"):
-            return gzip.decompress(data)
-        return _unzip(path, data) if data.startswith(b"PK\x03\x04") else data
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+            return gzip.GzipFile(fileobj=io.BytesIO(data)).read(most)
+        return _unzip(path, data, most) if data.startswith(_ZIP) else data
+    except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"{path} cannot be read: {cause}.") from None
 
@@ -59,7 +68,9 @@ def read_bytes(path: Path) -> bytes:
 def to_text(path: Path, data: bytes) -> str:
     """The text in the encodings that spreadsheets save."""
     encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=9).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=9)
+    # The library's best guess for UTF-8 with a symbol such as € or → can be Windows-1252.
+    text = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if text is None or "\0" in str(text):
         raise UsageError(f"{path} is not a text file. Save it as CSV UTF-8.")
     return str(text)
@@ -67,25 +78,43 @@ def to_text(path: Path, data: bytes) -> str:
 
 def read_rows(path: Path) -> list[Row]:
     """The rows of a file, without empty rows, `#` comments and empty columns on the left."""
-    rows = list(parse_rows(path, to_text(path, read_bytes(path))))
-    while rows and not any(row.cells[0] for row in rows):
-        rows = [Row(row.line, row.cells[1:]) for row in rows]
-    return rows
+    data = read_bytes(path, MAX_TABLE_BYTES + 1)
+    check_bytes(path, len(data))
+    if data.startswith(_OLD_OFFICE):
+        raise UsageError(f"{path} is an old or a locked workbook. Save it as .xlsx or CSV.")
+    if data.startswith(_ZIP):
+        # Loading openpyxl takes time that a CSV file should not pay.
+        from postsort.shared.postal.workbooks import read_workbook
+
+        lines: Iterable[tuple[int, list[str]]] = read_workbook(path, data)
+    else:
+        lines = _split_text(path, to_text(path, data))
+    rows = list(_tidy(lines))
+    margin = min((next(n for n, cell in enumerate(row.cells) if cell) for row in rows), default=0)
+    return [Row(row.line, row.cells[margin:]) for row in rows] if margin else rows
 
 
-def parse_rows(path: Path, text: str) -> Iterator[Row]:
+def _tidy(lines: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+    for line, raw in lines:
+        cells = [_clean(cell) for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not _is_comment(cells[0]):
+            yield Row(line, cells)
+
+
+def _split_text(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
+    """The line that each row starts on, and its cells."""
     separator = separator_of(text)
+    lines = max(text.count("\n"), text.count("\r"))
+    check_extent(path, lines, lines + text.count(separator))
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for raw in reader:
-            cells = [_clean(cell) for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
             if reader.line_num > line and any(_swallows_rows(cell, separator) for cell in raw):
                 raise fault(path, line, "a quotation mark is never closed.")
-            if cells and not _is_comment(cells[0]):
-                yield Row(line, cells)
+            yield line, raw
             line = reader.line_num + 1
     except csv.Error as error:
         raise fault(path, line, f"{error}; is a quotation mark left open?") from None
@@ -98,7 +127,7 @@ def separator_of(text: str) -> str:
 
 
 def plain_number(cell: str) -> str:
-    """A cell of digits without what a spreadsheet or word processor made of it: 501.0, 10–12."""
+    """A cell of digits as it was typed: 501 for a spreadsheet's 501.0, and 10-12 for 10–12."""
     if cell.isascii() and cell.isdigit():
         return cell
     cell = unicodedata.normalize("NFKC", cell).translate(_DASHES)
@@ -161,12 +190,15 @@ def _splits(line: str, separator: str) -> bool:
     return len(cells) > 1
 
 
-def _unzip(path: Path, data: bytes) -> bytes:
+def _unzip(path: Path, data: bytes, most: int) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = archive.namelist()
+        if "xl/workbook.xml" in names:
+            return data
         if "[Content_Types].xml" in names or "mimetype" in names:
-            raise UsageError(f"{path} is a workbook. Save its sheet as CSV.")
+            raise UsageError(f"{path} is a workbook. Save its sheet as CSV or .xlsx.")
         names = [name for name in names if not name.lower().startswith(("readme", "__macosx"))]
         if len(names) != 1:
             raise UsageError(f"{path} is an archive of {len(names):,} files. Unpack it first.")
-        return archive.read(names[0])
+        with archive.open(names[0]) as file:
+            return file.read(most)

@@ -69,6 +69,22 @@ def test_the_places_can_be_read_but_not_changed():
         places["10001"] = "New York"
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        GEONAMES.replace("US", "LU").replace("00501", "L-0501").replace("10001", "L-1001"),
+        GEONAMES.replace("US", "LV").replace("00501", "LV-0501").replace("10001", "LV-1001"),
+        GEONAMES.replace("US", "AZ").replace("00501", "AZ 0501").replace("10001", "AZ1001"),
+        "L-0501\nL-1001\n",
+        "id,postal code\nID-7001,L-0501\nID-7002,1001\n",
+        "ID-7001,0501\nID-7002,1001\n",
+    ],
+    ids=range(6),
+)
+def test_a_countrys_prefix_is_no_part_of_a_code(load, content):
+    assert set(load(content, lengths=(4,)).codes) == {"0501", "1001"}
+
+
 def test_other_countries_codes_lose_their_spaces_and_hyphens(load):
     assert set(load("114 55\n00-950\n75001 CEDEX 01\n").codes) == {"11455", "00950", "75001"}
     assert set(load("8001\n1200\n", lengths=(4,)).codes) == {"8001", "1200"}

@@ -77,6 +77,11 @@ def test_a_plan_is_the_same_however_it_was_saved(load, form):
     assert load(SAVED[form]).to_bytes() == load(CLEAN).to_bytes()
 
 
+@pytest.mark.parametrize("name", ["A→B", "€5", "Łódź", "東京"])
+def test_a_bins_name_in_utf_8_is_kept_whatever_it_holds(load, name):
+    assert load(f"codes,bin\n100,{name}\n").bin_for("10001") == name
+
+
 def test_a_mistyped_first_row_is_not_taken_for_a_header(load):
     with pytest.raises(UsageError, match="line 1: '1OO' is not a code"):
         load("1OO,A\n101,B\n")
@@ -121,13 +126,47 @@ def test_a_fault_is_refused_with_its_line(load, rows, message):
     ("content", "message"),
     [
         ("centre id,bin,zip3\n117,A,005", "line 1: the codes must be in the first column"),
-        ("bin,codes\n117,005", "line 1: the codes must be in the first column"),
-        ("from,to,bin\n035,037,A", "line 1: 'to' ends a range"),
+        ("zip,to,bin\n035,037,A", "line 1: 'to' ends a range"),
+        ("from,to\n035,037", "has ranges but no bins"),
+        ("from,to,bin\n10001,2345,A", "line 2: the ends of the range 10001 to 2345 differ"),
+        ("from,to,bin\n600,999,A\n10000,19999,B", r"line 2: 600 stands among .* 00600\?"),
+        ("from,to,bin\n3000,3899,A", r"line 2: 3000 has 4 digits.* 03000\?"),
+        ("from,to,bin\n035,037,A\n,039,B", "line 3: the first column holds no code"),
+        ("bin,codes\nBoston, MA,021", "line 2: the row has 3 cells"),
+        ("bin,codes\nA,021, 022", "line 2: the row has 3 cells"),
     ],
 )
-def test_codes_outside_the_first_column_are_refused(load, content, message):
+def test_columns_that_could_be_misread_are_refused(load, content, message):
     with pytest.raises(UsageError, match=message):
         load(content)
+
+
+LAYOUTS = {
+    "bin first": "bin,codes\nNorth,035-037\n7,10001\n",
+    "bin first, titled": "Plan;2025-01-31\n\nBin;ZIP;Note\nNorth;035-037;x\n7;10001\nTotal;2\n",
+    "from and to": "from,to,bin\n035,037,North\n10001,10001,7\n",
+    "an empty end": "ZIP from,ZIP to,Destination\n035,037,North\n10001,,7\n",
+    "bin, to and from": "bin,last zip,first zip\nNorth,037,035\n7,10001,10001\n",
+    "a record's number first": "id,start,end,bin\n1,035,037,North\n2,10001,10001,7\n",
+    "a name first": "area,codes,bin\nVermont,035-037,North\nNew York,10001,7\n",
+    "a bin headed to": "zip,to\n035-037,North\n10001,7\n",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_columns_may_come_in_any_order(load, layout):
+    assert load(LAYOUTS[layout]).to_bytes() == load("035-037,North\n10001,7").to_bytes()
+
+
+@pytest.mark.parametrize("header", ["", "Destination,ZIP codes\n"])
+def test_a_first_column_of_words_is_the_bin_whatever_its_name(load, header):
+    plan = load(header + "North,035-037\nSouth,3*\n")
+    assert [plan.bin_for("03601"), plan.bin_for("30301")] == ["North", "South"]
+
+
+def test_a_first_column_of_numbers_is_the_bin_when_it_is_said_to_be(load):
+    assert load("bin,codes\n117,005").bin_for("00501") == "117"
+    assert load("117,005", bin_column="1").bin_for("00501") == "117"
 
 
 def test_short_codes_are_exact_in_a_job_that_reads_them(load):
