@@ -84,7 +84,7 @@ def _write_part(archive: zipfile.ZipFile, name: str, texts: Iterable[str]) -> No
 
 
 def _sheet(table: Table, rows: Iterator[str], size: int) -> Iterator[str]:
-    extent = f"A1:{chr(ord('A') + len(table.columns) - 1)}{size + 1}"
+    extent = f"A1:{_column_letters(len(table.columns))}{size + 1}"
     widths = "".join(
         f'<col min="{number}" max="{number}" width="{_WIDTHS.get(name, _KIND_WIDTHS[kind])}" '
         'customWidth="1"/>'
@@ -100,6 +100,12 @@ def _sheet(table: Table, rows: Iterator[str], size: int) -> Iterator[str]:
     while lines := [f'<row r="{n}">{row}</row>' for n, row in islice(numbered, _ROWS_A_WRITE)]:
         yield "".join(lines)
     yield "</sheetData></worksheet>"
+
+
+def _column_letters(number: int) -> str:
+    """A for column 1, Z for 26, AA for 27."""
+    before, last = divmod(number - 1, 26)
+    return (_column_letters(before) if before else "") + chr(ord("A") + last)
 
 
 def _texts(values: Sequence[str | None]) -> Iterable[str]:

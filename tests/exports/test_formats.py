@@ -95,3 +95,12 @@ def test_an_interrupted_export_leaves_the_earlier_file_and_nothing_else(tmp_path
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(PostsortError, match=r"Cannot write .*out\.csv: No such file"):
         whole_file(tmp_path / "missing" / "out.csv").__enter__()
+
+
+@pytest.mark.parametrize(("count", "last"), [(26, "Z"), (27, "AA"), (52, "AZ"), (703, "AAA")])
+def test_a_workbook_may_have_more_columns_than_there_are_letters(count, last):
+    columns = dict.fromkeys((f"c{number}" for number in range(count)), "number")
+    write_xlsx(Table("wide", columns, [[range(count)]], lambda: 1), buffer := io.BytesIO())
+    sheet = openpyxl.load_workbook(buffer, read_only=True).active
+    assert sheet.calculate_dimension() == f"A1:{last}2"
+    assert list(sheet.values) == [tuple(columns), tuple(range(count))]
