@@ -75,8 +75,9 @@ def test_a_wrong_half_among_a_few_doubtful_ones_is_repaired(payload, wrong, othe
     assert decode_halves(with_wrong_halves(payload, {wrong}), {wrong, *others}) == payload
 
 
-def test_too_much_doubt_is_not_searched():
-    assert decode_halves(with_wrong_halves((EXAMPLE, "01234"), {7}), range(130)) is None
+@pytest.mark.parametrize("doubtful", [range(1, 8), range(130)])
+def test_nothing_is_repaired_amid_much_doubt(doubtful):
+    assert decode_halves(with_wrong_halves((EXAMPLE, "01234"), {7}), doubtful) is None
 
 
 @quick

@@ -39,6 +39,8 @@ _NUMBER_BITS = 102
 _CRC_POLYNOMIAL = 0xF35
 _MOST_REPAIRS_TRIED = 4
 """A wrong repair passes the CRC once in 2,048 tries, so only a few are allowed."""
+_MOST_DOUBTFUL_HALVES = 6
+"""With more, two wrong halves of one character are likely to make it another valid character."""
 
 
 class Payload(NamedTuple):
@@ -87,7 +89,7 @@ def decode_halves(halves: Sequence[bool], doubtful: Collection[int] = ()) -> Pay
         characters[index] |= bit * inked
     valid = _codewords()
     choices = [[character] if character in valid else [] for character in characters]
-    for half in doubtful:
+    for half in doubtful if len(doubtful) <= _MOST_DOUBTFUL_HALVES else ():
         index, bit = _HALVES[half]
         if characters[index] ^ bit in valid:
             choices[index].append(characters[index] ^ bit)
