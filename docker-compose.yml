@@ -11,6 +11,7 @@ x-broker: &broker
 # Taken from the shell or from .env, where they are set. Files that they name go in ./config.
 x-reading-options: &reading-options
   POSTSORT_MODEL:
+  POSTSORT_COUNTRY:
   POSTSORT_DIGITS:
   POSTSORT_MIN_MARGIN:
   POSTSORT_DIRECTORY:

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -16,14 +16,16 @@ from postsort.shared.store.jobs.recording import record_batch
 from postsort.shared.store.jobs.records import Job, latest_job
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.payloads import unpack
+from postsort.worker.logs import log
 from postsort.worker.sorter import Sorted, Sorter
 
 MOST_ATTEMPTS = 20
-"""From the second attempt on, no image can end the process. This bounds whatever else might."""
+"""A batch fails whole after this many. No image can cause that, as retries read in a sandbox."""
 
 
+@cache
 def prepare() -> None:
-    """Load the compiled kernels once, before the processes that will share them are forked."""
+    """Load the compiled kernels. Processes that are forked afterwards share them."""
     warm_up()
     decode_small_pngs([cv2.imencode(".png", np.zeros((1, 1), np.uint8))[1].tobytes()])
     gc.freeze()
@@ -47,6 +49,7 @@ def sort_batch(
         try:
             result = sorter.sort(scans) if attempt == 1 else sorter.sort_carefully(scans)
         except Exception:  # Whatever one image set off must not fail its neighbours.
+            log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
             result = sorter.sort_carefully(scans)
 
     if patiently(

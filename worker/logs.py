@@ -9,6 +9,8 @@ from postsort.shared.settings import without_passwords
 
 log = logging.getLogger("postsort")
 
+NODE_PREFIX = "postsort@"
+
 
 class _JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -17,7 +19,14 @@ class _JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "event": without_passwords(record.getMessage().strip()),
         }
+        if record.exc_info:
+            line["traceback"] = without_passwords(self.formatException(record.exc_info))
         return json.dumps(line | getattr(record, "facts", {}))
+
+
+def worker_name(node: str) -> str:
+    """What the log, the ledger and `status` call the worker that Celery knows as `node`."""
+    return node.removeprefix(NODE_PREFIX)
 
 
 def log_event(event: str, **facts: object) -> None:

@@ -24,6 +24,15 @@ def worker(concurrency: int | None) -> None:
             "Without one, `postsort submit` sorts on this machine and needs no worker."
         )
     from postsort.shared.cores import usable_cores
-    from postsort.worker.app import Worker
+    from postsort.shared.store.database import open_database
+    from postsort.shared.transport.broker import check_reachable
 
-    Worker(url, concurrency or usable_cores()).run()
+    # A wrong setting is refused here, and not later in every batch.
+    settings.LEASE_SECONDS.number()
+    settings.HANG_SECONDS.number()
+    check_reachable(url)
+    open_database(create=True).close()
+
+    from postsort.worker.app import run_worker
+
+    run_worker(concurrency or usable_cores())

@@ -5,47 +5,35 @@ call that is lost, doubled or overtaken does no harm. Every name holds the datab
 databases may share a Redis.
 """
 
-import json
 import math
-import re
-import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from postsort.shared import settings
-from postsort.shared.errors import UsageError
 from postsort.shared.outages import RESTART_SECONDS, Outage, patiently
+from postsort.shared.transport.redis_address import RedisAddress
 
 TASK = "postsort.sort_next_batch"
 
 _KEPT_SECONDS = 14 * 24 * 3600
-"""Sweeps remove leftovers. This is for those of a database that no longer exists."""
+"""Sweeps remove leftover bytes at once. Only those of a database that is gone last this long."""
 _USABLE_MEMORY = 0.9
-"""Of Redis's own limit. Once that is reached it refuses the calls that would empty it."""
-TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 20, "socket_keepalive": True}
-# Only what the Redis client and Celery both take, and take to mean the same.
-_SERVER = r"[^/?#]*(/\d*)?"
-_TLS_OPTION = r"ssl_(cert_reqs|ca_certs|certfile|keyfile|check_hostname)=[^&#]*"
-_URL = re.compile(rf"redis://{_SERVER}|rediss://{_SERVER}(\?{_TLS_OPTION}(&{_TLS_OPTION})*)?")
+"""The share of Redis's own limit that is filled. At the limit it would refuse calls to workers."""
 
 
 class Broker:
     def __init__(self, url: str, identity: str) -> None:
-        self.name = settings.public_url(url)
-        self.url = url
-        if url.startswith("rediss:") and "ssl_cert_reqs" not in url:
-            # Kombu would otherwise take any certificate.
-            self.url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+        self._address = RedisAddress.parse(url)
+        self.name = self._address.name
         self._prefix = f"postsort:{identity}"
         self.queue = f"{self._prefix}:queue"
-        self._redis: Any = connect(url)
+        self._redis: Any = self._address.connect()
         # Channels, unlike keys, are common to all of a server's numbered databases.
-        self._channels = f"postsort:workers:{self._redis.get_connection_kwargs().get('db', 0)}:"
+        self._channels = f"postsort:workers:{self._address.db}:"
         self._channel = self._channels + identity
         self._presence = self._redis.pubsub()
 
@@ -76,19 +64,18 @@ class Broker:
         limit = memory.get("maxmemory")
         return float(_USABLE_MEMORY * limit - memory["used_memory"]) if limit else math.inf
 
+    @cached_property
+    def celery(self) -> Any:
+        """The Celery app for this queue. Celery is slow to import, and `status` does without it."""
+        from postsort.shared.transport.celery_setup import celery_app
+
+        return celery_app(self._address, self.queue)
+
     def call_worker(self) -> None:
-        """Queue a message of Celery's protocol 2. Importing Celery takes as long as a small job."""
-        call = str(uuid.uuid4())
-        route = {"exchange": "", "routing_key": self.queue}
-        message = {
-            "headers": {"task": TASK, "id": call},
-            "properties": {"delivery_tag": call, "delivery_info": route},
-            "body": "[[], {}, {}]",
-            "content-type": "application/json",
-            "content-encoding": "utf-8",
-        }
-        with _reaching(self.name):
-            self._redis.lpush(self.queue, json.dumps(message))
+        from kombu.exceptions import KombuError
+
+        with _reaching(self.name, KombuError):
+            self.celery.send_task(TASK, ignore_result=True)
 
     def calls_waiting(self) -> int:
         with _reaching(self.name):
@@ -96,7 +83,8 @@ class Broker:
 
     def announce_worker(self) -> None:
         """Stay subscribed. Unlike a key, that outlasts a flush, and ends with the process."""
-        with _reaching(self.name):
+        # A full Redis 8 refuses to subscribe. The worker must sweep all the same, to make room.
+        with _reaching(self.name), suppress(redis.OutOfMemoryError):
             self._presence.subscribe(self._channel)
             while self._presence.get_message(timeout=0.05):
                 pass
@@ -111,33 +99,20 @@ class Broker:
         return f"{self._prefix}:batch:{key}"
 
 
-def connect(url: str) -> redis.Redis:
-    refusal = UsageError(
-        f"{settings.BROKER_URL.name} takes redis://:PASSWORD@HOST:PORT/NUMBER, with any / ? or # "
-        "in the password written as %2F, %3F or %23. For TLS write rediss://, which alone takes "
-        "options: ssl_ca_certs, ssl_certfile, ssl_keyfile, ssl_cert_reqs and ssl_check_hostname."
-    )
-    if not _URL.fullmatch(url):
-        raise refusal
-    try:
-        options: dict[str, Any] = TIMEOUTS | {"retry": Retry(NoBackoff(), 1)}
-        return redis.Redis.from_url(url, **options)
-    except ValueError:
-        raise refusal from None
-
-
 def check_reachable(url: str) -> None:
+    address = RedisAddress.parse(url)
+
     def ping() -> None:
-        with _reaching(settings.public_url(url)), connect(url) as client:
+        with _reaching(address.name), address.connect() as client:
             client.ping()
 
     patiently(ping, RESTART_SECONDS)
 
 
 @contextmanager
-def _reaching(name: str) -> Iterator[None]:
+def _reaching(name: str, other_error: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except (redis.RedisError, OSError) as error:
+    except (redis.RedisError, OSError, other_error) as error:
         cause = settings.without_passwords(str(error)).rstrip(".")
         raise Outage(f"Cannot use the broker {name}: {cause}.") from None
