@@ -193,7 +193,31 @@ decisions = sa.Table(
     sa.Index("decisions_by_piece", "piece_id"),
     sa.Index("decisions_by_request", "request"),
     sa.Index("decisions_by_time", "decided_at"),
+    sa.Index("decisions_by_keyer", "keyer", "id"),
     sqlite_autoincrement=True,
+)
+
+# The people and systems that may use the review server.
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("role", sa.Text, nullable=False),
+    # The hash of a person's link or a system's key; null once a restore has revoked it.
+    sa.Column("token_hash", sa.Text),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+# One row for each browser that is signed in. Its id is the hash of the browser's cookie.
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    # Null until someone who came by the shared link has given a name.
+    sa.Column("name", sa.Text),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("shared", sa.Boolean, nullable=False),
+    sa.Column("used_at", Moment, nullable=False),
 )
 
 workers = sa.Table(

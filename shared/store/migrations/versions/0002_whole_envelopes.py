@@ -35,7 +35,29 @@ def upgrade() -> None:
     )
     op.alter_column("batch_files", "stamps", new_column_name="fingerprints")
     _forget_turns_that_were_not_given()
+    _add_users()
     _replace_results()
+
+
+def _add_users() -> None:
+    op.create_table(
+        "users",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text()),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="users_pk"),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("used_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="sign_ins_pk"),
+    )
+    op.create_index("decisions_by_keyer", "decisions", ["keyer", "id"])
 
 
 def _mark_crops_of_one_character() -> None:
