@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+import sqlalchemy as sa
+
 from postsort.producer.output.summaries import count
 from postsort.shared import settings
 from postsort.shared.outages import Outage
@@ -28,12 +30,26 @@ def delete_named(database: Database, reference: str, ask: Callable[[str], None])
     """`ask` puts a question, and raises unless the answer is yes."""
     with database.read() as connection:
         job = find_job(connection, reference)
-        rows = job_progress(connection, job.id)[0].rows
-    ask(f"Delete job {job.id} ({job.label}) with its {count(rows, 'row')} and their images?")
+        held = _holdings(connection, job.id)
+    ask(f"Delete job {job.id} ({job.label}) with its {held}?")
     with database.write(exclusive=True) as connection:
-        rows = control.delete_job(connection, job.id)
+        held = _holdings(connection, job.id)
+        control.delete_job(connection, job.id)
+    database.erase_deleted()
     _clear_broker(database)
-    return f"Deleted job {job.id} ({job.label}) with its {count(rows, 'row')}."
+    return f"Deleted job {job.id} ({job.label}) with its {held}."
+
+
+def _holdings(connection: sa.Connection, job_id: int) -> str:
+    """All that would go with a job, in words."""
+    rows = sum(progress.rows for progress in job_progress(connection, job_id))
+    images, decisions = control.count_keyers_work(connection, job_id)
+    if not decisions:
+        return f"{count(rows, 'row')} and {count(images, 'stored image')}"
+    return (
+        f"{count(rows, 'row')}, {count(images, 'stored image')} and "
+        f"{count(decisions, 'decision')} that people made"
+    )
 
 
 def _clear_broker(database: Database) -> None:

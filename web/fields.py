@@ -28,6 +28,9 @@ class Fields:
             return value
         raise UsageError(f"`{name}` must be 1 to 64 letters and digits.")
 
+    def key_or_none(self, name: str) -> str | None:
+        return self.key(name) if name in self._values else None
+
     def text_or_null(self, name: str) -> str | None:
         if name in self._values and isinstance(value := self._values[name], str | None):
             return value

@@ -72,6 +72,7 @@ def answer() -> Json:
         insist=fields.flag("insist"),
         compared=fields.flag("compared"),
         turned=turned,
+        seal=fields.key_or_none("seal"),
     )
     request = _request(fields)
     with service().write() as connection:
@@ -126,6 +127,7 @@ def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
     check = service().checks.of(connection, piece)
     shown = {
         "id": piece.id,
+        "seal": piece.seal,
         "job": piece.job_id,
         "job_name": job_title(check.job),
         "urgent": bool(piece.priority),

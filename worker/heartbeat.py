@@ -76,9 +76,7 @@ class Heartbeat:
         log_event("ready", worker=self._name, concurrency=self._concurrency, **places)
 
     def _beat(self, rescuing: bool) -> None:
-        self._database.check_schema()
-        if self._database.identity() != self._identity:
-            raise PostsortError("The database was replaced. Start the worker again.")
+        self._database.check_unchanged(self._identity)
         with self._database.write() as connection:
             roster.report_alive(connection, self._name, self._host, self._concurrency, self._lease)
             if rescuing and (rescued := ledger.rescue(connection)):

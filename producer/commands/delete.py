@@ -5,7 +5,7 @@ import click
 @click.argument("job")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def delete(job: str, yes: bool) -> None:
-    """Remove a job with its rows and stored images. Source files are left alone.
+    """Remove a job with its rows, stored images and people's decisions. Source files stay.
 
     JOB is a job's number, name or folder.
 

@@ -14,9 +14,12 @@ def migrate() -> None:
     from postsort.shared import settings
     from postsort.shared.store.database import Database
     from postsort.shared.store.migrations import migrate_database
+    from postsort.shared.store.sqlite_files import make_private
 
     with closing(Database(settings.DATABASE_URL.text())) as database:
         before, after = migrate_database(database)
+    if database.file and make_private(database.file):
+        click.echo(f"Every user could read {database.file}. Now only its owner can.")
     if before == after:
         click.echo(f"The database {database.name} is up to date, with schema {after}.")
     else:

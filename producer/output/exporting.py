@@ -1,9 +1,10 @@
 """The --format and --out options that `results` and `bins` share."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -13,6 +14,21 @@ if TYPE_CHECKING:
     from postsort.shared.exports.tables import Table
 
 FORMATS = ("table", "csv", "json", "xlsx")
+
+_CONTROL = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
+_PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})
+
+
+class _Harmless:
+    r"""Writes control characters as \x1b, since standard output may end at a terminal."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, lines: bytes) -> None:
+        if lines.translate(None, _PLAIN_BYTES):  # This is far quicker than the search.
+            lines = _CONTROL.sub(lambda c: b"".join(b"\\x%02x" % byte for byte in c[0]), lines)
+        self._file.write(lines)
 
 
 def export_options(command: Callable[..., Any]) -> Any:
@@ -59,7 +75,8 @@ def export(table: "Table", format_name: str, out: Path | None) -> None:
         "xlsx": write_xlsx,
     }
     if out is None:
-        writers[format_name](table, sys.stdout.buffer)
+        shown = _Harmless(sys.stdout.buffer) if format_name == "csv" else sys.stdout.buffer
+        writers[format_name](table, shown)
         sys.stdout.buffer.flush()
     else:
         with whole_file(out) as file:

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
 from postsort.producer.output.summaries import count, in_force
+from postsort.shared import settings
 from postsort.shared.names import printable
+from postsort.shared.outages import Outage
 from postsort.shared.statuses import Status
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
@@ -20,7 +23,7 @@ _LATEST_SHOWN = 20
 """The table has this many jobs, and any older one that has not finished. JSON has all."""
 _ADVICE = {
     "running": "is running. If its producer has stopped, resume it with",
-    "queued": "is in Redis and waits for workers. If Redis loses it, resume it with",
+    "queued": "was sent to Redis and waits for workers. If Redis has lost it, resume it with",
     "unfinished": "is unfinished, and the rest is only in its source folder. Resume it with",
     "cancelled": "was cancelled. Resume it with",
 }
@@ -117,6 +120,12 @@ def gather_overview(database: Database, reference: str | None) -> Overview:
     with snapshot(database) as connection:
         job_id = None if reference is None else find_job(connection, reference).id
         jobs = job_progress(connection, job_id)
+        if any(progress.state == "queued" for progress in jobs):
+            lost = _lost_from_redis(database)
+            jobs = [
+                replace(p, state="unfinished") if p.state == "queued" and p.job.id in lost else p
+                for p in jobs
+            ]
         unfinished = [progress.job for progress in jobs if progress.state != "finished"]
         return Overview(
             database.name,
@@ -126,6 +135,17 @@ def gather_overview(database: Database, reference: str | None) -> Overview:
             missort_rate(connection, job_id),
             live_workers(connection),
         )
+
+
+def _lost_from_redis(database: Database) -> set[int]:
+    """While no worker sweeps, only Redis itself can tell that it was emptied."""
+    if url := settings.BROKER_URL.text():
+        from postsort.shared.transport.broker import Broker
+        from postsort.shared.transport.sweep import jobs_with_lost_batches
+
+        with suppress(Outage):
+            return jobs_with_lost_batches(database, Broker(url, database.identity()))
+    return set()
 
 
 def _job_row(progress: Progress) -> list[str]:

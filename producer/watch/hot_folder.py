@@ -88,6 +88,7 @@ class Watch:
 
     def start(self, store: PatientStore, dispatch: Dispatch) -> None:
         self._store, self._dispatch = store, dispatch
+        self._identity = patiently(store.database.identity, math.inf)
         facts = {"database": store.database.name, **in_force(self._recipe)}
         facts["sorted by"] = dispatch.description
         log.info("Watching %s; %s.", self._root, "; ".join(map(": ".join, facts.items())))
@@ -98,6 +99,7 @@ class Watch:
         self._feeding.close()
 
     def poll(self) -> None:
+        self._check_database()
         try:
             if self._feeder is None:
                 self._resume_unfinished()
@@ -123,6 +125,9 @@ class Watch:
         except (JobStopped, JobTaken) as stop:
             self._give_up_job(stop)
         time.sleep(max(0, deadline - time.monotonic()))
+
+    def _check_database(self) -> None:
+        patiently(lambda: self._store.database.check_unchanged(self._identity), math.inf)
 
     def _list(self, folder: Folder) -> None:
         retries = self._store.read(self._sources_to_retry)
@@ -184,7 +189,7 @@ class Watch:
         """Returns those that are gone by now: another watch moved them, or the share is away."""
         if not names:
             return set()
-        patiently(self._store.database.check_schema, math.inf)
+        self._check_database()
         self._reload()
         if self._feeder and not self._is_todays(self._feeder.job):
             self._finish_feeding()

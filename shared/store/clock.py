@@ -8,6 +8,9 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+_CLOCK_SLACK_SECONDS = 2.0
+"""A clock that is set back by less than this ends no lease."""
+
 
 class Moment(sa.TypeDecorator[datetime]):
     """A time that is stored in UTC and comes back with its zone. A naive one is taken as UTC."""
@@ -35,13 +38,13 @@ class _Now(FunctionElement[datetime]):
 def _now_on_sqlite(element: _Now, compiler: SQLCompiler, **options: Any) -> str:
     seconds = compiler.process(element.clauses, **options)
     # Padded to microseconds, as SQLAlchemy writes times, so that the two compare as text.
-    return f"strftime('%Y-%m-%d %H:%M:%f000', 'now', {seconds} || ' seconds')"
+    return f"strftime('%Y-%m-%d %H:%M:%f000', 'now', ({seconds}) || ' seconds')"
 
 
 @compiles(_Now, "postgresql")
 def _now_on_postgres(element: _Now, compiler: SQLCompiler, **options: Any) -> str:
     seconds = compiler.process(element.clauses, **options)
-    return f"(statement_timestamp() + {seconds} * interval '1 second')"
+    return f"(statement_timestamp() + ({seconds}) * interval '1 second')"
 
 
 def now(seconds_ahead: float = 0.0) -> sa.ColumnElement[datetime]:
@@ -51,3 +54,13 @@ def now(seconds_ahead: float = 0.0) -> sa.ColumnElement[datetime]:
 
 def read_clock(connection: sa.Connection) -> datetime:
     return connection.execute(sa.select(now())).scalar_one()
+
+
+def lease_holds(until: sa.Column[Any], seconds: sa.Column[Any]) -> sa.ColumnElement[bool]:
+    """Whether a lease that was given for so many `seconds` is in force; never null.
+
+    One that ends further ahead than its length was given before the clock was set back. It counts
+    as run out, or a dead holder would keep it until the clock had caught up.
+    """
+    too_far = until > _Now(seconds + _CLOCK_SLACK_SECONDS)
+    return sa.func.coalesce(until > now(), sa.false()) & ~sa.func.coalesce(too_far, sa.false())

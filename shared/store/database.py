@@ -1,6 +1,7 @@
 """Open SQLite or Postgres, check the schema, and hand out transactions."""
 
 import hashlib
+import logging
 import sqlite3
 import time
 import uuid
@@ -14,7 +15,10 @@ import sqlalchemy as sa
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.outages import RESTART_SECONDS, DiskFull, Outage, patiently
+from postsort.shared.store import sqlite_files
 from postsort.shared.store.tables import REVISION, create_schema, metadata, secrets
+
+log = logging.getLogger("postsort")
 
 # SQLite waits in C, deaf to Ctrl-C, so it waits briefly and is asked again.
 _SQLITE_BUSY_SECONDS = 1.0
@@ -25,7 +29,9 @@ _IDLE_SECONDS = 15
 _EXCLUSIVE_LOCK = int.from_bytes(b"postsort")
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_TABLE_GROWERS = ("mdextend", "mdzeroextend")
-_POSTGRES_OID = sa.text("SELECT oid FROM pg_database WHERE datname = current_database()")
+_POSTGRES_OID = "SELECT oid FROM pg_database WHERE datname = current_database()"
+_POSTGRES_MAY_ASK = "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')"
+_POSTGRES_SERVER = "SELECT system_identifier FROM pg_control_system()"
 _POSTGRES_DEFAULTS = {
     "application_name": "postsort",
     "client_encoding": "utf8",
@@ -45,6 +51,15 @@ class SchemaMismatch(PostsortError):
     """The database was laid out by another version of postsort."""
 
 
+class DatabaseReplaced(PostsortError):
+    """The database that this process opened was deleted, or another was put in its place."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"The database {name} was deleted or replaced while in use. Start this command again."
+        )
+
+
 class Conflict(PostsortError):
     """A write broke a constraint, as when two transactions insert the same row."""
 
@@ -57,7 +72,10 @@ class Database:
         self.url = url
         self.file: Path | None = None
         """SQLite's file; None on Postgres."""
+        self._copy: tuple[int, int] | None = None
+        """Which copy of the data this is: a file's inode, or a Postgres oid and its server."""
         if address.drivername == "sqlite":
+            sqlite_files.check_version()
             self.file = Path(address.database or "").expanduser().resolve()
             self.name = f"sqlite:///{self.file}"
             """The URL without its password, for messages."""
@@ -78,18 +96,19 @@ class Database:
             )
         except (sa.exc.ArgumentError, TypeError, ValueError):
             raise UsageError(f"{settings.DATABASE_URL.name} has a wrong option after ?.") from None
-        if self.file:
-            sa.event.listen(self.engine, "connect", _set_up_sqlite)
+        on_connect = sqlite_files.set_up_connection if self.file else self._check_postgres_copy
+        sa.event.listen(self.engine, "connect", on_connect)
 
     @property
     def files(self) -> list[Path]:
         """What SQLite keeps on disk. To open and close one of these would drop its locks."""
-        endings = ("", "-wal", "-shm", "-journal") if self.file else ()
-        return [Path(f"{self.file}{ending}") for ending in endings]
+        return sqlite_files.files_of(self.file) if self.file else []
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection that blocks no writer. A database that is away raises `Outage`."""
+        if self.file:
+            self._check_sqlite_copy(self.file)
         try:
             with self.engine.connect() as connection:
                 yield connection
@@ -135,7 +154,7 @@ class Database:
 
     def revision(self) -> str | None:
         """The schema that the database has; None when it has none."""
-        if self.file and not self.file.exists():
+        if self.file and not self._copy and not self.file.exists():
             return None
         with self.read() as connection:
             return _revision(connection)
@@ -163,6 +182,7 @@ class Database:
         if self.file:
             if not self.file.parent.is_dir():
                 raise PostsortError(f"The database's folder {self.file.parent} does not exist.")
+            sqlite_files.create_private(self.file)
             # In WAL mode readers block no writer. It is set each time, as a backup may lack it.
             with self.read() as connection:
                 connection.exec_driver_sql(f"PRAGMA page_size = {_SQLITE_PAGE_BYTES}")
@@ -185,10 +205,55 @@ class Database:
     def identity(self) -> str:
         """The same however the database is reached, and different for a copy of it."""
         with self.read() as connection:
-            query = sa.select(secrets.c.value).where(secrets.c.name == "identity")
-            origin = connection.scalar(query)
-            copy = self.file.stat().st_ino if self.file else connection.scalar(_POSTGRES_OID)
-        return hashlib.sha256(f"{origin} {copy}".encode()).hexdigest()[:12]
+            query = sa.select(secrets).where(secrets.c.name.in_(["identity", "server_at_upgrade"]))
+            stored: dict[str, str] = dict(connection.execute(query).all())
+        copy, server = self._copy or (0, 0)
+        words = f"{stored.get('identity')} {copy}"
+        # Before schema 0002 the server was no part of it, and Redis may hold batches from then.
+        if server and str(server) != stored.get("server_at_upgrade"):
+            words += f" {server}"
+        return hashlib.sha256(words.encode()).hexdigest()[:12]
+
+    def check_unchanged(self, identity: str) -> None:
+        """For a process that runs for long: raise if the schema or the `identity` has changed."""
+        self.check_schema()
+        if self.identity() != identity:
+            raise DatabaseReplaced(self.name)
+
+    def erase_deleted(self) -> None:
+        """Empty SQLite's log, which still holds the bytes of what was deleted."""
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        with self.read() as connection:
+            while self.file and connection.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):
+                if time.monotonic() > deadline:
+                    log.warning(
+                        "Another process is reading %s, so deleted images stay in its -wal file. "
+                        "`postsort migrate` erases them once that has ended.",
+                        self.name,
+                    )
+                    return
+                time.sleep(0.05)
+
+    def _check_sqlite_copy(self, file: Path) -> None:
+        """SQLite itself would go on writing to a file that has been deleted."""
+        try:
+            self._check_copy((file.stat().st_ino, 0))
+        except FileNotFoundError:
+            raise DatabaseReplaced(self.name) from None
+
+    def _check_postgres_copy(self, connection: Any, _: object) -> None:
+        def ask(query: str) -> int:
+            return int(connection.execute(query).fetchone()[0])
+
+        # Oids repeat from one server to the next. Some hosted servers do not tell who they are.
+        copy = ask(_POSTGRES_OID), ask(_POSTGRES_MAY_ASK) and ask(_POSTGRES_SERVER)
+        connection.rollback()
+        self._check_copy(copy)
+
+    def _check_copy(self, copy: tuple[int, int]) -> None:
+        self._copy = self._copy or copy
+        if copy != self._copy:
+            raise DatabaseReplaced(self.name)
 
     def _explain(self, error: BaseException) -> PostsortError:
         cause = settings.without_passwords(str(error).strip().partition("\n")[0])
@@ -261,12 +326,6 @@ def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-
-
-def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.execute("PRAGMA foreign_keys = ON")
-    # A scan may be moved away once its row is committed, so a commit must outlast a power cut.
-    connection.execute("PRAGMA synchronous = FULL")
 
 
 def _sqlite_code(error: BaseException | None) -> int:

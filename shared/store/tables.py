@@ -67,6 +67,7 @@ jobs = sa.Table(
     sa.Column("producer", sa.Text),
     sa.Column("leased_until", Moment),
     sa.Column("created_at", Moment, nullable=False),
+    sa.Column("lease_seconds", sa.Double),
     sqlite_autoincrement=True,
 )
 
@@ -93,6 +94,7 @@ batches = sa.Table(
     sa.Column("worker", sa.Text),
     sa.Column("leased_until", Moment),
     sa.Column("done_at", Moment),
+    sa.Column("lease_seconds", sa.Double),
     sa.Index("batches_by_job", "job_id", "state"),
     sa.Index("batches_by_state", "state"),
     sqlite_autoincrement=True,
@@ -158,6 +160,7 @@ review_items = sa.Table(
     sa.Column("box", sa.JSON(none_as_null=True)),
     # Whether the piece is a crop of one character, for which a keyer may type one digit.
     sa.Column("one_character", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("lease_seconds", sa.Double),
     sa.Index("review_items_in_turn", "waiting", sa.text("priority DESC"), "piece_id"),
     sa.Index("review_items_by_job", "job_id", "waiting", "piece_id"),
     sa.Index("review_items_by_kind", "kind", "waiting", "job_id"),
@@ -228,6 +231,7 @@ workers = sa.Table(
     sa.Column("concurrency", sa.Integer, nullable=False),
     sa.Column("started_at", Moment, nullable=False),
     sa.Column("alive_until", Moment, nullable=False),
+    sa.Column("lease_seconds", sa.Double),
 )
 
 _RESULTS = sa.select(

@@ -30,3 +30,14 @@ def sweep(database: Database, broker: Broker) -> None:
         wanted = len(ledger.batches_in(connection, [ledger.WAITING]))
     for _ in range(min(wanted - broker.calls_waiting(), _MOST_CALLS_AT_ONCE)):
         broker.call_worker()
+
+
+def jobs_with_lost_batches(database: Database, broker: Broker) -> set[int]:
+    """The jobs that the next sweep will find to have lost bytes from Redis. It changes nothing."""
+    with database.read() as connection:
+        sent = ledger.batches_in(connection, ledger.IN_REDIS)
+    missing = {batch.key for batch in sent} - broker.stored()
+    # A batch that was done in the meantime has had its bytes dropped, and is not lost.
+    with database.read() as connection:
+        still_open = ledger.batches_in(connection, ledger.OPEN)
+    return {batch.job_id for batch in still_open if batch.key in missing}

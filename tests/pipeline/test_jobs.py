@@ -119,6 +119,14 @@ def test_a_redis_with_little_room_is_enough_and_a_full_one_is_emptied(
     assert len(postsort.rows()) == 120
 
 
+def test_status_tells_that_redis_was_emptied_though_no_worker_runs(postsort, redis_server, mail):
+    postsort.env["POSTSORT_BROKER_URL"] = redis_server.url
+    postsort.run("submit", mail, "--no-wait")
+    assert status_of(postsort)["jobs"][0]["state"] == "queued"
+    redis_server.client.flushall()
+    assert status_of(postsort)["jobs"][0]["state"] == "unfinished"
+
+
 def test_an_unfinished_job_takes_no_other_folder(postsort, broker_url, mail, tmp_path):
     postsort.run("submit", mail, "--job", "a", "--no-wait", env={"POSTSORT_BROKER_URL": broker_url})
     write_digits(tmp_path / "other", 1)

@@ -218,3 +218,18 @@ def test_a_running_watch_stops_when_the_schema_changes(postsort, inbox):
     write_digits(inbox, 1)
     assert "Upgrade postsort" in watch.wait(status=1).stderr
     assert postsort.rows() == []
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_watch_stops_and_moves_nothing_once_its_sqlite_file_is_gone(postsort, inbox, replaced):
+    watch = start_watch(postsort, inbox, "--move-to", "done")
+    watch.signal(signal.SIGSTOP)
+    for path in postsort.cwd.glob("postsort.db*"):
+        path.unlink()
+    if replaced:
+        postsort.run("migrate")
+    labels = write_digits(inbox, 1)
+    watch.signal(signal.SIGCONT)
+    assert "deleted or replaced" in watch.wait(status=1).stderr
+    assert [path.name for path in inbox.iterdir()] == list(labels)
+    assert (postsort.cwd / "postsort.db").exists() == replaced

@@ -8,12 +8,14 @@ import sqlite3
 import subprocess
 import tarfile
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from postsort import api
+from postsort.shared.store.database import open_database
 from scripts import write_reference
 from tests.support.programs import postgres_path
 from tests.support.scans import write_digits
@@ -84,6 +86,18 @@ def test_migrating_keeps_every_row_decision_and_image(released):
     for image in (before["piece_images"][0], before["piece_images"][-1]):
         released.run("review", "show", image["piece_id"], "--save", "shown.png")
         assert (released.cwd / "shown.png").read_bytes() == image["png"]
+
+
+def test_the_database_keeps_the_identity_under_which_its_batches_wait_in_redis(released, site):
+    [origin] = released.sql("SELECT value FROM secrets WHERE name = 'identity'")
+    if released.database_url.startswith("sqlite"):
+        copy = (site / "postsort.db").stat().st_ino
+    else:
+        oid = "SELECT oid FROM pg_database WHERE datname = current_database()"
+        copy = released.sql(oid)[0]["oid"]
+    released.run("migrate")
+    with closing(open_database(released.database_url)) as database:
+        assert database.identity() == sha256(f"{origin['value']} {copy}".encode()).hexdigest()[:12]
 
 
 def test_work_goes_on_where_the_release_left_it(released, site):

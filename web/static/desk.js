@@ -148,7 +148,7 @@ export class Desk {
     const compared = Boolean(piece.keyed);
     const body = { desk: this.hand.desk, request: randomKey(), turned: piece.turned, code, insist, compared };
     const answer = { ...body, piece };
-    const replied = this.#follow(answer, this.outbox.send("api/answer", { ...body, piece: piece.id }));
+    const replied = this.#follow(answer, this.outbox.send("api/answer", { ...body, piece: piece.id, seal: piece.seal }));
     if (!certain || (piece.audit && !compared)) {
       this.awaited = answer;
       await Promise.race([replied, pause(REPLY_MS)]);

@@ -5,14 +5,27 @@ import socket
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from postsort.shared.errors import PostsortError
-from postsort.shared.store.clock import now
+from postsort.shared.store.clock import lease_holds, now
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.piece_writes import delete_pieces
-from postsort.shared.store.tables import batches, blobs, jobs, move_targets, pieces, review_items
+from postsort.shared.store.tables import (
+    batches,
+    blobs,
+    decisions,
+    jobs,
+    move_targets,
+    piece_images,
+    pieces,
+    review_items,
+)
+
+IS_LEASED = lease_holds(jobs.c.leased_until, jobs.c.lease_seconds)
+_RELEASED: dict[str, Any] = dict.fromkeys(("producer", "leased_until", "lease_seconds"))
 
 
 class JobStopped(PostsortError):
@@ -53,7 +66,7 @@ def take_job(
 
     That resumes a cancelled job, unless it was cancelled while this producer `waited` its turn.
     """
-    query = sa.select(jobs.c.producer, jobs.c.leased_until > now(), jobs.c.cancelled)
+    query = sa.select(jobs.c.producer, IS_LEASED, jobs.c.cancelled)
     query = query.where(jobs.c.id == job_id)
     row = connection.execute(query.with_for_update(key_share=True)).first()
     if row is None:
@@ -63,7 +76,7 @@ def take_job(
         raise JobStopped(f"Job {job_id} was cancelled.")
     if holder not in (None, producer) and leased and not has_died(holder):
         return False
-    _set(connection, job_id, producer=producer, leased_until=now(seconds))
+    _set(connection, job_id, producer=producer, leased_until=now(seconds), lease_seconds=seconds)
     _set(connection, job_id, listed=False, cancelled=False)
     ledger.reopen_batches(connection, job_id)
     return True
@@ -72,7 +85,9 @@ def take_job(
 def keep_job(connection: sa.Connection, job_id: int, producer: str, seconds: float) -> None:
     """Renew the lease, or raise. Nobody can stop or take the job until this transaction ends."""
     update = jobs.update().where(jobs.c.id == job_id, jobs.c.producer == producer)
-    if not connection.execute(update.values(leased_until=now(seconds))).rowcount:
+    if not connection.execute(
+        update.values(leased_until=now(seconds), lease_seconds=seconds)
+    ).rowcount:
         check_job(connection, job_id, producer)
 
 
@@ -91,7 +106,7 @@ def mark_listed(connection: sa.Connection, job_id: int, producer: str, listed: b
 
 
 def release_job(connection: sa.Connection, job_id: int, producer: str) -> None:
-    _set(connection, job_id, jobs.c.producer == producer, producer=None, leased_until=None)
+    _set(connection, job_id, jobs.c.producer == producer, **_RELEASED)
 
 
 def move_job(connection: sa.Connection, job_id: int, path: str) -> None:
@@ -106,8 +121,16 @@ def set_priority(connection: sa.Connection, job_id: int, priority: int) -> None:
 
 def cancel_job(connection: sa.Connection, job_id: int) -> None:
     """No row is added after this commits. The rows that are there stay."""
-    _set(connection, job_id, cancelled=True, producer=None, leased_until=None)
+    _set(connection, job_id, cancelled=True, **_RELEASED)
     ledger.cancel_batches(connection, job_id)
+
+
+def count_keyers_work(connection: sa.Connection, job_id: int) -> tuple[int, int]:
+    """How many stored images and how many decisions a job has. Undone decisions do not count."""
+    of_job = sa.select(sa.func.count()).select_from(pieces).where(pieces.c.job_id == job_id)
+    images = connection.execute(of_job.join(piece_images)).scalar_one()
+    standing = of_job.join(decisions).where(decisions.c.undone_at.is_(None))
+    return images, connection.execute(standing).scalar_one()
 
 
 def delete_job(connection: sa.Connection, job_id: int) -> int:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from postsort.shared.store.clock import now
+from postsort.shared.store.clock import lease_holds, now
 from postsort.shared.store.tables import batch_files, batches, jobs
 
 UNSENT = "unsent"
@@ -76,7 +76,9 @@ def mark_lost(connection: sa.Connection, ids: Collection[int]) -> None:
 
 def claim_next(connection: sa.Connection, worker: str, seconds: float) -> Batch | None:
     """Lease the waiting batch of the highest priority, and among those the oldest."""
-    row = connection.execute(_CLAIM.values(worker=worker, leased_until=now(seconds))).first()
+    row = connection.execute(
+        _CLAIM.values(worker=worker, leased_until=now(seconds), lease_seconds=seconds)
+    ).first()
     return Batch(*row) if row else None
 
 
@@ -100,7 +102,7 @@ _CLAIM = (
 
 def renew_claim(connection: sa.Connection, claim: Batch, seconds: float) -> None:
     update = batches.update().where(_is(claim), batches.c.state == WORKING)
-    connection.execute(update.values(leased_until=now(seconds)))
+    connection.execute(update.values(leased_until=now(seconds), lease_seconds=seconds))
 
 
 def give_back(connection: sa.Connection, claim: Batch, state: str) -> None:
@@ -110,7 +112,8 @@ def give_back(connection: sa.Connection, claim: Batch, state: str) -> None:
 
 def rescue(connection: sa.Connection, worker: str | None = None) -> int:
     """Offer again the batches whose lease ran out, or those of a `worker` that is stopping."""
-    abandoned = batches.c.worker == worker if worker else batches.c.leased_until < now()
+    leased = lease_holds(batches.c.leased_until, batches.c.lease_seconds)
+    abandoned = batches.c.worker == worker if worker else ~leased
     # A batch that is locked is being committed, and waiting for it would stall the sweep.
     free = sa.select(batches.c.id).where(batches.c.state == WORKING, abandoned)
     which = batches.c.id.in_(free.with_for_update(skip_locked=True).correlate(None))

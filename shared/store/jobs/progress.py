@@ -10,9 +10,8 @@ import sqlalchemy as sa
 from postsort.shared.names import shell_word
 from postsort.shared.postal.countries import DEFAULT_COUNTRY
 from postsort.shared.statuses import Status
-from postsort.shared.store.clock import now
 from postsort.shared.store.jobs import ledger
-from postsort.shared.store.jobs.control import has_died
+from postsort.shared.store.jobs.control import IS_LEASED, has_died
 from postsort.shared.store.jobs.records import Job, job_from_row, latest_job
 from postsort.shared.store.tables import batches, jobs, pieces
 
@@ -50,7 +49,7 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
         return sa.true() if job_id is None else column == job_id
 
     # Read in the order in which they are written, so that no job looks finished too early.
-    leased = (jobs.c.leased_until > now()).label("leased")
+    leased = IS_LEASED.label("leased")
     found = connection.execute(
         sa.select(jobs, leased).where(chosen(jobs.c.id)).order_by(jobs.c.id)
     ).all()

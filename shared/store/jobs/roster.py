@@ -5,7 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from postsort.shared.store.clock import now
+from postsort.shared.store.clock import lease_holds, now
 from postsort.shared.store.tables import workers
 
 
@@ -23,7 +23,7 @@ def report_alive(
     renewal = workers.update().where(workers.c.name == name).values(alive_until=now(seconds))
     if not connection.execute(renewal).rowcount:
         connection.execute(workers.delete().where(workers.c.alive_until < now(-3600)))
-        times = {"started_at": now(), "alive_until": now(seconds)}
+        times = {"started_at": now(), "alive_until": now(seconds), "lease_seconds": seconds}
         insert = workers.insert().values(name=name, host=host, concurrency=concurrency, **times)
         connection.execute(insert)
 
@@ -34,5 +34,7 @@ def sign_off(connection: sa.Connection, name: str) -> None:
 
 def live_workers(connection: sa.Connection) -> list[LiveWorker]:
     query = sa.select(*workers.c["name", "host", "concurrency", "started_at"])
-    query = query.where(workers.c.alive_until > now()).order_by(workers.c.name)
+    query = query.where(lease_holds(workers.c.alive_until, workers.c.lease_seconds)).order_by(
+        workers.c.name
+    )
     return [LiveWorker(*row) for row in connection.execute(query)]

@@ -22,8 +22,17 @@ def migrate_database(database: Database) -> tuple[str | None, str]:
                 command.upgrade(alembic_config(connection), "head")
             except CommandError as error:
                 raise PostsortError(f"Cannot migrate {database.name}: {error}.") from None
+        _drop_free_pages(database)
     database.check_schema()
+    database.erase_deleted()
     return before, REVISION
+
+
+def _drop_free_pages(database: Database) -> None:
+    """Release 0.1.0 left the images of deleted jobs in SQLite's free pages."""
+    with database.read() as connection:
+        if database.file and connection.exec_driver_sql("PRAGMA freelist_count").scalar():
+            connection.exec_driver_sql("VACUUM")
 
 
 def alembic_config(connection: sa.Connection) -> Config:

@@ -21,6 +21,11 @@ def replace_token(database: Database) -> None:
     _store(database, _TOKEN, token_urlsafe(_SECRET_BYTES), replace=True)
 
 
+def revoke_all_access(connection: sa.Connection) -> None:
+    """No link or sign-in from before this works after it."""
+    connection.execute(secrets.delete().where(secrets.c.name == _TOKEN))
+
+
 def cookie_key(database: Database) -> str:
     return _store(database, _COOKIE_KEY, token_urlsafe(_SECRET_BYTES))
 

@@ -22,6 +22,7 @@ from postsort.shared.store.review.review_queue import (
     WAITING,
     Action,
     Piece,
+    claimed_by,
     in_job,
     load_piece,
 )
@@ -47,6 +48,8 @@ class Answer:
     """Whether the keyer had both readings of an audit in view."""
     turned: int = 0
     """Degrees clockwise that the keyer turned the image to read it."""
+    seal: str | None = None
+    """The `Piece.seal` of the piece that the keyer saw."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ def answer_piece(
 ) -> Outcome:
     """A desk's answer. It counts only while the piece waits and nobody else holds it."""
     piece = _lock(connection, answer.piece_id)
+    if answer.seal not in (None, piece.seal):
+        return Outcome("refused", "The database was restored, and this piece is no longer in it.")
     check = checks.of(connection, piece)
     checked = None if answer.code is None else check(answer.code)
     earlier = connection.execute(sa.select(decisions).filter_by(request=request.key)).first()
@@ -102,7 +107,7 @@ def correct_piece(
     if piece.status == Status.FAILED:
         raise UsageError(
             f"Piece {piece.id} failed: no image could be had from its file. Scan it again and "
-            "submit the folder, and its row is replaced."
+            "submit the folder."
         )
     checked = None if answer.code is None else checks.of(connection, piece)(answer.code)
     if checked and checked.problems and not answer.insist:
@@ -163,8 +168,7 @@ def undo(connection: sa.Connection, request: Request, claim_seconds: float) -> O
         .where(review_items.c.piece_id == decisions.c.piece_id, undoable)
         .values(
             waiting=decisions.c.was_waiting,
-            claimed_by=request.desk,
-            claimed_until=now(claim_seconds),
+            **claimed_by(request.desk, claim_seconds),
         )
     )
     connection.execute(decisions.update().where(undoable).values(undone_at=now()))

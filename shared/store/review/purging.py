@@ -29,12 +29,8 @@ def purge_images(database: Database, days: float) -> int:
             ids = connection.scalars(old.where(review_items.c.piece_id > last)).all()
             if not ids:
                 break
-            if database.file:
-                # Otherwise the bytes stay readable in the file's free pages.
-                connection.exec_driver_sql("PRAGMA secure_delete = ON")
             connection.execute(piece_images.delete().where(piece_images.c.piece_id.in_(ids)))
         purged, last = purged + len(ids), ids[-1]
-    if purged and database.file:
-        with database.read() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    if purged:
+        database.erase_deleted()
     return purged

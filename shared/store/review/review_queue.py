@@ -16,7 +16,7 @@ from postsort.shared.errors import UsageError
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
 from postsort.shared.statuses import Status
-from postsort.shared.store.clock import now
+from postsort.shared.store.clock import lease_holds, now
 from postsort.shared.store.tables import piece_images, pieces, review_items
 
 REVIEW, AUDIT = "review", "audit"
@@ -25,7 +25,7 @@ _LARGEST_CLOSE_UP = 0.25
 """A code that fills more of its picture than this is large enough as it is."""
 
 WAITING = review_items.c.waiting == sa.true()
-UNCLAIMED = review_items.c.claimed_until.is_(None) | (review_items.c.claimed_until < now())
+UNCLAIMED = ~lease_holds(review_items.c.claimed_until, review_items.c.lease_seconds)
 RELEASED = {"claimed_by": None, "claimed_until": None}
 _IN_TURN = (review_items.c.priority.desc(), review_items.c.piece_id)
 _WAITING_RANGE = review_items.c.waiting > sa.literal(False)
@@ -79,6 +79,12 @@ class Piece:
     """An audit's first answer, when it differed from the machine's; empty for unreadable."""
     box: Box | None
     one_character: bool | None
+    digest: int
+
+    @property
+    def seal(self) -> str:
+        """Stands for the piece's content. Its id alone may mean another piece after a restore."""
+        return str(self.digest)
 
     @property
     def in_audit(self) -> bool:
@@ -100,7 +106,7 @@ class Piece:
 
 _PIECES = sa.select(
     *pieces.c["id", "job_id", "source", "page", "status", "reason", "detail", "code", "bin"],
-    *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
+    *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at", "digest"],
     *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
     *review_items.c["box", "one_character"],
 ).outerjoin_from(pieces, review_items)
@@ -126,6 +132,11 @@ def load_picture(connection: sa.Connection, piece_id: int) -> Picture | None:
     query = sa.select(*piece_images.c["content", "turn"]).filter_by(piece_id=piece_id)
     row = connection.execute(query).first()
     return Picture(*row) if row else None
+
+
+def claimed_by(desk: str, seconds: float) -> dict[str, Any]:
+    """The values of a review item that a desk holds from now on."""
+    return {"claimed_by": desk, "claimed_until": now(seconds), "lease_seconds": seconds}
 
 
 def in_job(job_id: int | None) -> sa.ColumnElement[bool]:
@@ -182,5 +193,5 @@ def claim(
 def _hold(
     connection: sa.Connection, desk: str, seconds: float, which: sa.ColumnElement[bool]
 ) -> list[int]:
-    update = review_items.update().where(which).values(claimed_by=desk, claimed_until=now(seconds))
+    update = review_items.update().where(which).values(claimed_by(desk, seconds))
     return list(connection.scalars(update.returning(review_items.c.piece_id)))

@@ -1,4 +1,4 @@
-"""Whole envelopes: where a guess came from, where the code stands, and pictures in any format."""
+"""Whole envelopes and their pictures, the lengths of leases, and the traces of failed files."""
 
 import struct
 
@@ -34,6 +34,9 @@ def upgrade() -> None:
         "piece_images", sa.Column("turn", sa.Double(), server_default="0", nullable=False)
     )
     op.alter_column("batch_files", "stamps", new_column_name="fingerprints")
+    for table in ("jobs", "batches", "review_items", "workers"):
+        op.add_column(table, sa.Column("lease_seconds", sa.Double()))
+    _note_the_server()
     _forget_turns_that_were_not_given()
     _add_users()
     _replace_results()
@@ -87,6 +90,17 @@ def _forget_turns_that_were_not_given() -> None:
         if not rules["rotate"]:
             update = jobs.update().where(jobs.c.id == job)
             op.get_bind().execute(update.values(rules=rules | {"rotate": None}))
+
+
+def _note_the_server() -> None:
+    """On this server the database keeps its identity, and so finds its batches in Redis."""
+    connection = op.get_bind()
+    may_ask = sa.text("SELECT has_function_privilege('pg_control_system()', 'EXECUTE')")
+    if connection.dialect.name == "postgresql" and connection.scalar(may_ask):
+        op.execute(
+            "INSERT INTO secrets (name, value) "
+            "SELECT 'server_at_upgrade', system_identifier FROM pg_control_system()"
+        )
 
 
 def _replace_results() -> None:
