@@ -1,19 +1,26 @@
 """The bundled sample, as files."""
 
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image
 
 from postsort.shared.errors import UsageError
 from postsort.shared.sample import sample_pieces
+from postsort.shared.sample.envelopes import sample_envelopes
+
+MOST_ENVELOPES = 48
+"""Composing one takes several times as long as reading it."""
 
 
 def write_images(folder: Path, count: int) -> dict[str, str]:
-    """Returns each file's label."""
+    """Returns the label of each file that has a code."""
     labels = {}
-    for name, page, label in sample_pieces(count):
+    envelopes = min(count // 2, MOST_ENVELOPES)
+    for name, page, label in chain(sample_pieces(count - envelopes), sample_envelopes(envelopes)):
         Image.fromarray(page).save(folder / name)
-        labels[name] = label
+        if label:
+            labels[name] = label
     return labels
 
 

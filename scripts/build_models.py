@@ -1,128 +1,124 @@
-"""Rebuild the bundled models: python scripts/build_models.py DATA [--fonts DIR]
+"""Rebuild the bundled models: python -m scripts.build_models DATA
 
-DATA holds the folders mnist, usps, swiss, optdigits and semeion. Only their training splits are
-read, and the digits of the bundled sample are left out.
-
-Printed digits, and the letters that teach a model what is no digit, are drawn from the fonts
-under DIR and from strokes.py. Without --fonts, those that the present `combined` model keeps
-are used again. The fonts come in these Debian packages: fonts-breip fonts-bwht fonts-comic-neue
-fonts-crosextra-carlito fonts-dancingscript fonts-dejavu-core fonts-dkg-handwriting
-fonts-ecolier-court fonts-humor-sans fonts-kaushanscript fonts-klee fonts-kristi
-fonts-leckerli-one fonts-liberation fonts-ocr-b fonts-open-sans fonts-rufscript fonts-sjfonts
-fonts-smc-chilanka fonts-tlwg-purisa-ttf fonts-tomsontalks fonts-urw-base35 fonts-yusei-magic
+DATA holds the data sets that scripts/data_sets.csv names, and a folder `fonts` with the files of
+scripts/typefaces.csv. Only training splits are read, and the bundled sample is left out.
 """
 
 import string
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
-import strokes
-from PIL import Image, ImageDraw, ImageFont
 
+from postsort.shared.exports.output import whole_file
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.image.ink import grey, rescale
+from postsort.shared.reading.image.ink import rescale
 from postsort.shared.reading.model.files import BUNDLED
 from postsort.shared.reading.model.model import DIGITS
-from postsort.shared.sample import sample_digits
-from postsort.shared.training.datasets import load_samples
+from postsort.shared.reading.text.text_model import TEXT_MODEL
 from postsort.shared.training.datasets.samples import Samples
-from postsort.shared.training.fit.train import Effort, train
-from postsort.shared.training.synthesis.fields import Characters
+from postsort.shared.training.fit.saved_model import SavedModel
+from postsort.shared.training.fit.text import fit_text_model
+from postsort.shared.training.fit.train import Effort, Extras, calibrated, train
+from postsort.shared.training.synthesis.fields import Characters, compose_overwritten
 from postsort.shared.training.synthesis.pens import trim
+from postsort.shared.training.synthesis.strokes import FORMS, draw_strokes
+from postsort.shared.training.synthesis.writers import Typeface
+from scripts.training_data import TrainingData
 
-# Each set's name, and how often its digits count in the fit and in the fields that calibrate codes.
-# USPS digits are from real envelopes. Codes are ZIP codes by default, so US hands calibrate them.
-DATA_SETS = {
-    "mnist": ("MNIST training set without the bundled sample", 1, 1),
-    "usps": ("USPS training set", 3, 3),
-    "swiss": ("Swiss digits", 1, 0),
-    "optdigits": ("UCI optdigits", 1, 0),
-    "semeion": ("UCI Semeion", 1, 0),
-}
+# How often each set's digits count. Those of USPS are from real envelopes, and the Swiss ones are
+# the only large set in European hands.
+REPEATS = {"usps": 3, "swiss": 2}
 EFFORTS = {
-    "combined": Effort(400_000, (600, 3000, 60_000), 12_000, 12_000),
+    "combined": Effort(450_000, (600, 3000, 75_000), 12_000, 12_000),
     "svd": Effort(40_000, (600, 4000), 3000),
     "lsq": Effort(40_000, (600, 4000), 3000),
 }
-HANDWRITING = (
-    "BecauseWe Breip Chilanka ComicNeue DancingScript Delphine dkg Ecolier Humor Kaushan Klee "
-    "Kristi Leckerli Purisa Rufscript SteveHand Tomson Yusei Z003"
-)
-PRINT = "C059 Carlito DejaVu Liberation Nimbus OCRB. OpenSans P052 URW"
+TEXT_ROUNDS = (1500, 3000, 14_000)
+SMALL_EFFORT, SMALL_TEXT_ROUNDS = Effort(600, (40, 80), 60, 0), (40, 40)
+_STROKE_DIGITS, _STROKE_LETTERS = 160, 60
+"""Drawings of each form."""
+_OVERWRITTEN = 3000
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_MODELS = (*BUNDLED, "text")
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--fonts", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--method", "methods", type=click.Choice(BUNDLED), multiple=True, default=BUNDLED)
-@click.option(
-    "--out", type=click.Path(path_type=Path), default=Path(__file__).parents[1] / "shared/models"
-)
-def build(data: Path, fonts: Path | None, methods: tuple[str, ...], out: Path) -> None:
-    parts = [_data_set(data, name) for name in DATA_SETS]
-    counts = np.array([counts for _, *counts in DATA_SETS.values()])
-    in_fit, in_fields = np.repeat(counts, [len(part) for part in parts], axis=0).T.tolist()
-    typefaces = _typefaces(fonts) if fonts else None
-    for method in methods:
-        trained = train(
-            Samples.join(parts),
-            method,
-            effort=EFFORTS[method],
-            typefaces=typefaces,
-            repeats=(in_fit, in_fields),
-        )
-        trained.save(out / f"{method}.model")
-        model = trained.model
-        click.echo(
-            f"{method}: {model.hash}, thresholds {model.digit_threshold:.3f} for digits and "
-            f"{model.code_threshold:.3f} for codes. {' '.join(trained.notes)}"
-        )
+@click.argument("folder", metavar="DATA", type=_FOLDER)
+@click.option("--model", "names", type=click.Choice(_MODELS), multiple=True, default=_MODELS)
+@click.option("--out", type=_FOLDER, default=TEXT_MODEL.parent, help="Where the files go.")
+@click.option("--manifests", type=_FOLDER, default=Path(__file__).parent, help="Other manifests.")
+@click.option("--small", is_flag=True, help="Make little practice material, to try the script.")
+@click.option("--calibrate", is_flag=True, help="Keep the weights, and only pick the thresholds.")
+def build(
+    folder: Path, names: tuple[str, ...], out: Path, manifests: Path, small: bool, calibrate: bool
+) -> None:
+    data = TrainingData(folder, manifests)
+    data.verify()
+    for name in names:
+        path = out / f"{name}.model"
+        if name in BUNDLED:
+            _build_digits(data, name, small, SavedModel.load(path) if calibrate else None, path)
+        elif not calibrate:
+            _build_text(data, SMALL_TEXT_ROUNDS if small else TEXT_ROUNDS, path)
 
 
-def _data_set(data: Path, name: str) -> Samples:
-    samples = load_samples([data / name], "train")
-    shipped = {image.tobytes() for image in sample_digits()[0]}
-    samples = samples.take(
-        i for i, page in enumerate(samples.pages) if page.tobytes() not in shipped
+def _build_text(data: TrainingData, rounds: Sequence[int], path: Path) -> None:
+    model = fit_text_model(data.writers(), data.words, rounds, click.echo)
+    with whole_file(path) as file:
+        file.write(replace(model, trained_on=data.titles).to_bytes())
+
+
+def _build_digits(
+    data: TrainingData, method: str, small: bool, fitted: SavedModel | None, path: Path
+) -> None:
+    sets, effort = data.digit_sets, SMALL_EFFORT if small else EFFORTS[method]
+    samples = Samples.join(list(sets.values()))
+    repeats = [REPEATS.get(name, 1) for name, part in sets.items() for _ in range(len(part))]
+    if fitted:
+        trained = calibrated(fitted, samples, effort, repeats)
+    else:
+        extras = _extras(data, thinning=30 if small else 1)
+        trained = train(samples, method, effort=effort, extras=extras, repeats=repeats)
+    trained.save(path)
+    model = trained.model
+    click.echo(
+        f"{method}: {model.hash}, thresholds {model.digit_threshold:.3f} for digits and "
+        f"{model.code_threshold:.3f} for codes. {' '.join(trained.notes)}"
     )
-    if name == "semeion":
-        # These were stretched to a square; give them back the proportions of a digit.
-        pages = [
-            np.pad(grey(cv2.resize(page, (16, 24))), ((2, 2), (6, 6))) for page in samples.pages
-        ]
-        samples = replace(samples, pages=pages)
-    return replace(samples, source=DATA_SETS[name][0])
 
 
-def _typefaces(folder: Path) -> tuple[Characters, Characters]:
-    """Printed and European digits, and letters."""
-    drawn: list[tuple[Grey, str]] = []
-    for path in sorted(folder.rglob("*.[ot]tf"), key=lambda path: path.name):
-        handwriting = path.name.startswith(tuple(HANDWRITING.split()))
-        if path.is_file() and (handwriting or path.name.startswith(tuple(PRINT.split()))):
-            font = ImageFont.truetype(path, 64)
-            characters = DIGITS + string.ascii_letters * (3 if handwriting else 1)
-            drawn += [(_draw(font, character), character) for character in characters]
-    if not drawn:
-        raise click.ClickException(f"None of the fonts is under {folder}.")
+def _extras(data: TrainingData, thinning: int) -> Extras:
+    printed, by_hand = data.typefaces("printed"), data.typefaces("handwritten")
     rng = np.random.default_rng(0)
-    for character, forms in strokes.FORMS.items():
-        copies = 25 if character.isdigit() else 80
-        drawn += [(strokes.draw_strokes(form, rng), character) for form in forms * copies]
-    everything = Characters([ink for ink, _ in drawn], [name for _, name in drawn])
-    digits = np.array([name.isdigit() for name in everything.labels])
-    printed = everything.take(np.flatnonzero(digits))._replace(printed=True)
-    return printed, everything.take(np.flatnonzero(~digits))
+
+    def strokes(characters: str, copies: int) -> list[tuple[Grey, str]]:
+        forms = [(form, each) for each in characters for form in FORMS.get(each, ())]
+        return [(draw_strokes(form, rng), each) for form, each in forms * (copies // thinning)]
+
+    letters = _set(printed + 2 * by_hand, string.ascii_letters + "#&")
+    letters += strokes(string.ascii_letters, _STROKE_LETTERS)
+    letters += 2 * list(zip(data.letters.inks, data.letters.labels, strict=True))
+    fitted = data.characters(held_out=False)
+    letters += [(compose_overwritten(fitted, rng), "#") for _ in range(_OVERWRITTEN // thinning)]
+    digits = 5 * _set(by_hand, DIGITS) + strokes(DIGITS, _STROKE_DIGITS)
+    return Extras(
+        _characters(_set(printed, DIGITS))._replace(printed=True),
+        _characters(letters),
+        _characters(digits),
+    )
 
 
-def _draw(font: ImageFont.FreeTypeFont, character: str) -> Grey:
-    image = Image.new("L", (160, 160))
-    ImageDraw.Draw(image).text((40, 30), character, font=font, fill=255)
-    ink = trim(np.array(image))
-    return rescale(ink, 32 / max(ink.shape))
+def _set(typefaces: Sequence[Typeface], characters: str) -> list[tuple[Grey, str]]:
+    inks = [(trim(face.glyph(each).ink), each) for face in typefaces for each in characters]
+    return [(rescale(ink, 32 / max(ink.shape)), each) for ink, each in inks]
+
+
+def _characters(drawn: list[tuple[Grey, str]]) -> Characters:
+    return Characters([ink for ink, _ in drawn], [name for _, name in drawn])
 
 
 if __name__ == "__main__":

@@ -16,10 +16,10 @@ _NEXT_COMMANDS = {
 @click.option(
     "--count",
     type=click.IntRange(min=1),
-    default=400,
+    default=96,
     show_default=True,
     metavar="N",
-    help="How many pieces.",
+    help="How many pieces. Half of them, up to 48, are envelopes.",
 )
 @click.option(
     "--save",
@@ -28,7 +28,7 @@ _NEXT_COMMANDS = {
     help="Only write the sample and its labels.csv to this folder.",
 )
 def demo(count: int, save: Path | None) -> None:
-    """Sort the bundled sample of handwriting, as a job named demo.
+    """Sort composed envelopes, codes and digits, as a job named demo.
 
     \b
     Example:
@@ -41,7 +41,7 @@ def demo(count: int, save: Path | None) -> None:
     from postsort.shared.names import printable
     from postsort.shared.transport.dispatch import open_dispatch
 
-    about = "real handwritten digits (MNIST), and five-digit codes composed from them"
+    about = "handwritten digits (MNIST), and codes and envelopes composed from them: no real mail"
     if save:
         from postsort.producer.demo_files import save_sample
 

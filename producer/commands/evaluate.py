@@ -58,7 +58,7 @@ def evaluate(
     known = only_digits(samples, model.classes)
     if left_out := len(samples) - len(known):
         say(f"Left out {left_out:,} samples: the model knows only {', '.join(model.classes)}.")
-    reader = Reader(model, rules_for(known, rules), directory.codes if directory else None)
+    reader = Reader(model, rules_for(known, rules), directory.places if directory else None)
     evaluation = Evaluation.of(reader, known)
 
     name = options.model or DEFAULT_MODEL

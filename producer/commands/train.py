@@ -73,6 +73,13 @@ class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
 @click.option("--from-reviews", is_flag=True, help="Learn from the pieces that people have keyed.")
 @click.option("--force", is_flag=True, help="Write the adapted model even if it is worse.")
 @click.option("--digits", metavar="LENGTHS", help="The lengths of the labels, such as 5 or 2-8.")
+@click.option(
+    "--country",
+    metavar="CC",
+    envvar="POSTSORT_COUNTRY",
+    show_envvar=True,
+    help="Whose addresses the whole envelopes in DATA have. By default US.",
+)
 @classes_option
 def train(
     data: tuple[Path, ...],
@@ -86,6 +93,7 @@ def train(
     from_reviews: bool,
     force: bool,
     digits: str | None,
+    country: str | None,
     classes: str | None,
 ) -> None:
     """Train a model on labelled pages, or adapt one to a site's own mail.
@@ -108,7 +116,7 @@ def train(
     if base:
         _check_base(base, method, features, rank)
     _check_out(out, data)
-    rules = Rules.parse(digits)
+    rules = Rules.parse(digits, country=country)
     samples, weights = _gather(data, from_reviews, classes, rules, out)
     if base:
         trained = _adapt(base, samples, weights, holdout, target_error, rules, force)
@@ -148,11 +156,13 @@ def _gather(
     from postsort.shared.training.datasets import load_samples
     from postsort.shared.training.datasets.samples import Samples
     from postsort.shared.training.evaluate.evaluation import only_digits
+    from postsort.shared.training.fit.code_fields import cut_out_codes
     from postsort.shared.training.fit.holdout import keyed_samples
 
     parts = [load_samples(data, "train", rules.lengths, say)] if data else []
     if classes:
         parts = [only_digits(part, classes) for part in parts]
+    parts = [cut_out_codes(part, [rules] * len(part), say)[0] for part in parts]
     if not from_reviews:
         return parts[0], None
 
@@ -161,8 +171,11 @@ def _gather(
 
     with closing(open_database()) as database, database.read() as connection:
         refuse_to_overwrite(out, database.file)
-        pieces = (p for p in keyed_pieces(connection) if set(p.code) <= set(classes or p.code))
-        keyed, weights = keyed_samples(pieces)
+        pieces = [p for p in keyed_pieces(connection) if set(p.code) <= set(classes or p.code)]
+    # A keyer saw each piece upright.
+    of_jobs = [Rules(rules.lengths, rotate=0, country=piece.country) for piece in pieces]
+    keyed, kept = cut_out_codes(keyed_samples(pieces), of_jobs, say)
+    weights = [pieces[index].weight for index in kept]
     say(
         f"{len(keyed):,} keyed pieces in {database.name} stand for {sum(weights):,.0f} of the mail."
     )
@@ -178,14 +191,14 @@ def _fit(
     from postsort.shared.reading.reader import Reader
     from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
     from postsort.shared.training.evaluate.summaries import as_text
-    from postsort.shared.training.fit import train as fitting
+    from postsort.shared.training.fit import train as training
     from postsort.shared.training.fit.holdout import hold_out
 
     held = None
     if holdout:
         samples, held = map(samples.take, hold_out(samples, holdout))
     say(f"Training on {len(samples):,} samples of {samples.source}.")
-    trained = fitting.train(samples, *choices)
+    trained = training.train(samples, *choices)
     for note in trained.notes:
         say(note)
     if held:

@@ -64,7 +64,7 @@ class Folder:
                 if may_hold_many_pages(data):
                     return fingerprint, self._pages(name)
                 if len(data) < size:
-                    check_page_bytes(size)
+                    check_page_bytes(size, data)
                     with open(file, "rb", closefd=False) as whole:
                         whole.seek(0)
                         data = whole.read(size)

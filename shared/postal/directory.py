@@ -18,7 +18,7 @@ class Directory:
     def __init__(self, places: Mapping[str, str]) -> None:
         self._places: dict[str, str] = {}
         for code, place in places.items():
-            self._places.setdefault(_listed_as(code), place)
+            self._places.setdefault(listed_as(code), place)
 
     @classmethod
     def load(cls, path: str | Path, lengths: Collection[int] | None = None) -> Self:
@@ -52,12 +52,12 @@ class Directory:
         return MappingProxyType(self._places)
 
     def __contains__(self, code: str) -> bool:
-        return _listed_as(code) in self._places
+        return listed_as(code) in self._places
 
     def place(self, code: str) -> str | None:
         """Such as "Holtsville, NY"; None where the code is not listed or has no name."""
-        return self._places.get(_listed_as(code)) or None
+        return self._places.get(listed_as(code)) or None
 
 
-def _listed_as(code: str) -> str:
+def listed_as(code: str) -> str:
     return code[:ZIP_DIGITS] if len(code) == ZIP_PLUS_4_DIGITS else code

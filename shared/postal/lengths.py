@@ -31,3 +31,10 @@ def wrong_length(code: str, lengths: Collection[int] | None) -> str:
         f"{problem} Did a spreadsheet drop the leading zeros of {code.zfill(min(longer))}? "
         f"{KEEP_ZEROS}."
     )
+
+
+def is_same_code(one: str, other: str) -> bool:
+    """A ZIP+4 and its first five digits lead to the same place."""
+    shorter, longer = sorted((one, other), key=len)
+    is_zip_pair = (len(shorter), len(longer)) == (ZIP_DIGITS, ZIP_PLUS_4_DIGITS)
+    return one == other or (is_zip_pair and longer.startswith(shorter))

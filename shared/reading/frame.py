@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from postsort.shared.reading.arrays import Grey
+from postsort.shared.reading.locate.field_row import Affine, affine, box_on_page
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Box, Rules
 
@@ -49,6 +50,25 @@ def turn_box(box: Box, shape: tuple[int, ...], degrees: float, back: bool = Fals
 def clip_box(box: Box) -> Box:
     left, top, right, bottom = (round(min(1.0, max(0.0, share)), 4) for share in box)
     return left, top, right, bottom
+
+
+def fractions_of(box: Box, from_page: Affine, page_shape: tuple[int, ...]) -> Box:
+    """A box in the pixels of an image made from a page, as fractions of that page."""
+    left, top, right, bottom = map(float, box_on_page(box, from_page))
+    height, width = page_shape
+    return clip_box((left / width, top / height, right / width, bottom / height))
+
+
+def moved_to_page(
+    reading: Reading, shape: tuple[int, ...], from_page: Affine, page_shape: tuple[int, ...]
+) -> Reading:
+    """A reading of an image of `shape`, as one of the page that the image was made from."""
+    to_fractions = affine(1 / shape[1], 0, 0, 0, 1 / shape[0], 0) @ from_page
+    doubt, box = (
+        each and fractions_of(each, to_fractions, page_shape)
+        for each in (reading.doubt, reading.box)
+    )
+    return reading._replace(doubt=doubt, box=box)
 
 
 def unframe(reading: Reading, shape: tuple[int, ...], rules: Rules) -> Reading:

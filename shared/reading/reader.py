@@ -1,42 +1,53 @@
 """Read pages: crops of one character as arrays, and everything else as a field."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import cast
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import TypeVar, cast
 
 import cv2
 import numpy as np
 
+from postsort.shared.postal.places import Places, places_for
+from postsort.shared.reading import barcode
 from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
-from postsort.shared.reading.field.attempts import Attempt, read_lines
-from postsort.shared.reading.field.lines import TEXT_HEIGHT, draw_line
+from postsort.shared.reading.field.lines import TEXT_HEIGHT
+from postsort.shared.reading.field_reader import read_fields
 from postsort.shared.reading.frame import frame_page, unframe
 from postsort.shared.reading.image.crops import (
-    LEAST_INK_HEIGHT,
     TINY,
     by_shape,
     is_crop_shaped,
+    is_field_shaped,
     lift_crops,
     may_be_plain_crop,
-    outline,
     plain_pixels,
 )
-from postsort.shared.reading.judge import BLANK, CROWDED, Judge
-from postsort.shared.reading.locate.field_row import (
-    FIRST_SETTINGS,
-    RETRY_SETTINGS,
-    InkSettings,
-    RowFinder,
-    TextRow,
+from postsort.shared.reading.image.ink import has_red
+from postsort.shared.reading.judge.codes import BLANK, Judge
+from postsort.shared.reading.judge.numbers import Setting
+from postsort.shared.reading.judge.pages import (
+    judge_colours,
+    judge_large_page,
+    judge_line,
+    judge_small_page,
+    may_be_hidden_by_red,
+    may_be_more_than_a_code,
 )
+from postsort.shared.reading.line_reader import LineReader
 from postsort.shared.reading.model.features import describe_crops
 from postsort.shared.reading.model.model import Model, load_model
+from postsort.shared.reading.page_reader import PageReader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
 
-_CLEAR_MARGIN = 0.27
-"""Further attempts seldom change a reading with this much margin."""
+Page = TypeVar("Page")
+Red = Callable[[], Grey | None]
+"""Decodes a page's red channel, if it has colour."""
+
 _NOTHING_LIKE_A_DIGIT = 0.5
 _CROPS_AT_ONCE = 1024
+_PIXELS_AT_ONCE = 4_000_000
 _BULK_AT_ONCE = 400
 """Some 90 fields of five digits."""
 
@@ -49,8 +60,10 @@ class Reader:
     ) -> None:
         self.model, self.rules = model, rules or Rules()
         self._judge = Judge(model, self.rules, directory)
-        self._breadth = 2 if directory is None else 6
-        self._reads_digits = self.rules.lengths is None or 1 in self.rules.lengths
+        self._reads_digits = self.rules.allows_single_digits
+
+    def with_min_margin(self, min_margin: float) -> "Reader":
+        return Reader(self.model, replace(self.rules, min_margin=min_margin), self._judge.directory)
 
     def read(
         self, pages: Sequence[Grey], red_of: Callable[[int], Grey | None] | None = None
@@ -59,15 +72,24 @@ class Reader:
 
         `red_of` gives the red channel of the page at an index, or None if it has no colour.
         """
-        if not (self.rules.region or self.rules.rotate):
-            return self._read_framed(pages)
-        readings = self._read_framed([frame_page(page, self.rules) for page in pages])
+        is_framed = bool(self.rules.region or self.rules.rotate)
+
+        @lru_cache(maxsize=1)
+        def red(index: int) -> Grey | None:
+            found = red_of(index) if red_of else None
+            return frame_page(found, self.rules) if is_framed and found is not None else found
+
+        if not is_framed:
+            return self._read_framed(pages, red)
+        readings = self._read_framed([frame_page(page, self.rules) for page in pages], red)
         return [
             unframe(reading, page.shape, self.rules)
             for reading, page in zip(readings, pages, strict=True)
         ]
 
-    def _read_framed(self, pages: Sequence[Grey]) -> list[Reading]:
+    def _read_framed(
+        self, pages: Sequence[Grey], red_of: Callable[[int], Grey | None]
+    ) -> list[Reading]:
         if self.model.features == "pixels":
             return self._read_pixels(pages)
         readings: list[Reading | None] = [None] * len(pages)
@@ -80,7 +102,9 @@ class Reader:
             if reading is None or (reading.reason and max(pages[index].shape) > TINY)
         ]
         for indices in _by_bulk(unsettled, pages):
-            fields = self._read_fields([pages[index] for index in indices])
+            fields = self._read_others(
+                [pages[i] for i in indices], [partial(red_of, i) for i in indices]
+            )
             for index, reading in zip(indices, fields, strict=True):
                 if (crop := readings[index]) is None or _outranks(reading, crop):
                     readings[index] = reading
@@ -126,81 +150,77 @@ class Reader:
                 readings[index] = readings[index]._replace(reason="wrong_length", detail=detail)
         return readings
 
-    def _read_fields(self, pages: Sequence[Grey]) -> list[Reading]:
-        readings = [BLANK] * len(pages)
-        attempts: dict[int, list[Attempt]] = {}
-        first = {}
-        finders = list(map(RowFinder, pages))
-        for index, finder in enumerate(finders):
-            if text_row := finder.find(FIRST_SETTINGS):
-                readings[index] = CROWDED
-                if text_row.is_one_line:
-                    first[index] = text_row
-        for index, attempt in self._read_rows(first, FIRST_SETTINGS).items():
-            if self._is_character(pages[index], first[index], attempt):
-                readings[index] = self._read_character(first[index], attempt)
-            else:
-                attempts[index] = [attempt]
-                readings[index] = self._judge.code([attempt], pages[index].shape)
-
-        for settings in RETRY_SETTINGS:
-            unsure = (index for index in attempts if not _is_clear(readings[index]))
-            found = {index: finders[index].find(settings) for index in unsure}
-            lines = {index: line for index, line in found.items() if line and line.is_one_line}
-            for index, attempt in self._read_rows(lines, settings).items():
-                attempts[index].append(attempt)
-                readings[index] = self._judge.code(attempts[index], pages[index].shape)
-        # Only the digit classifier may accept a single digit.
-        for index in attempts:
-            if readings[index].accepted and len(readings[index].guess or "") == 1:
-                readings[index] = self._read_character(first[index], attempts[index][0])
+    def _read_others(self, pages: Sequence[Grey], reds: Sequence[Red]) -> list[Reading]:
+        """Pages that are no plain crop of one digit."""
+        small = [index for index, page in enumerate(pages) if is_field_shaped(page.shape)]
+        fields = dict(zip(small, self._read_fields([pages[i] for i in small]), strict=True))
+        readings = []
+        for index, (page, red) in enumerate(zip(pages, reds, strict=True)):
+            reading = self._read_piece(page, red, fields.get(index))
+            if (
+                may_be_hidden_by_red(reading)
+                and (other := red()) is not None
+                and has_red(page, other)
+            ):
+                field = self._read_fields([other])[0] if index in fields else None
+                reading = judge_colours(reading, self._read_piece(other, lambda: None, field))
+            readings.append(reading)
         return readings
 
-    def _read_rows(
-        self, text_rows: dict[int, TextRow], settings: InkSettings
-    ) -> dict[int, Attempt]:
-        lines = [draw_line(text_row, settings) for text_row in text_rows.values()]
-        return dict(
-            zip(text_rows, read_lines(self.model.glyph_scores, lines, self._breadth), strict=True)
-        )
+    def _read_fields(self, pages: Sequence[Grey]) -> list[Reading]:
+        readings = []
+        for page, (reading, row) in zip(pages, read_fields(self._judge, pages), strict=True):
+            if row and may_be_more_than_a_code(reading, row):
+                line = LineReader(self._judge, self._places, row, page.shape)
+                reading = judge_line(reading, line.codes(Setting()))
+            readings.append(reading)
+        return readings
 
-    def _is_character(self, page: Grey, text_row: TextRow, attempt: Attempt) -> bool:
-        """Whether to read the page as one digit rather than as a code."""
-        if not self._reads_digits:
-            return False
-        left, top, right, bottom = text_row.box
-        ink_height = (bottom - top) / np.hypot(*text_row.from_page[0, :2])
-        is_crop = is_crop_shaped(page.shape) and ink_height > LEAST_INK_HEIGHT * len(page)
-        if self.rules.lengths is None and not is_crop:
-            return False
-        length = attempt.search.best_length
-        narrow = right - left < 1.3 * (bottom - top)
-        return length <= 1 or (narrow and length not in self._judge.lengths)
+    def _read_piece(self, page: Grey, red: Red, field: Reading | None) -> Reading:
+        """`field` is what a page of a field's shape has been read as."""
+        if field and field.reason != "crowded":
+            return field
+        reader = PageReader(self._judge, self._places, page, red)
+        whole = reader.read()
+        if field:
+            return judge_small_page(field, whole)
+        if reader.layout.may_be_a_field:
+            (field,) = self._read_fields([page])
+            whole = judge_large_page(field, whole, reader.layout)
+        return reader.judge_lone_code(whole)
 
-    def _read_character(self, text_row: TextRow, attempt: Attempt) -> Reading:
-        line = attempt.lattice.line
-        reading = self._read_digits(describe_crops(line.ink[None]), outline(line.ink[None])[1])[0]
-        # Blotches, folds and streaks now and then look like one digit, though never like a code.
-        if reading.accepted and (
-            line.roughness == 1 or (reading.guess == "1" and text_row.is_streak)
-        ):
-            return reading._replace(reason="not_a_digit", detail="This may be a flaw of the paper.")
-        return reading
+    @cached_property
+    def _places(self) -> Places | None:
+        if self.rules.country == "US" and 5 not in self.rules.code_lengths:
+            return None
+        names = self._judge.directory if isinstance(self._judge.directory, Mapping) else {}
+        return places_for(self.rules.country, names)
+
+
+def by_pixels(pages: Iterable[Page], size: Callable[[Page], int]) -> Iterator[list[Page]]:
+    """Runs of pages that are worth reading together, and small enough to hold at once."""
+    waiting, pixels = [], 0
+    for page in pages:
+        waiting.append(page)
+        if (pixels := pixels + size(page)) >= _PIXELS_AT_ONCE:
+            yield waiting
+            waiting, pixels = [], 0
+    if waiting:
+        yield waiting
 
 
 def warm_up() -> None:
-    """Compile every kernel, or load it from the cache."""
+    """Compile every kernel, or load it from the cache, and load what every job needs."""
+    page = np.full((400, 900), 255, np.uint8)
+    for row, text in enumerate(("1 Main St", "Boston MA 02139", "_" * 30)):
+        cv2.putText(page, text, (250, 220 + 50 * row), cv2.FONT_HERSHEY_SIMPLEX, 1, (0,), 2)
     field = np.full((2 * TEXT_HEIGHT, 160), 255, np.uint8)
     for left in range(10, 140, 28):
         cv2.circle(field, (left + 10, TEXT_HEIGHT), 12, (0,), 3)
-    Reader(load_model("svd")).read([field, field[14:42, 6:34].copy()])
-
-
-def _is_clear(reading: Reading) -> bool:
-    return (
-        reading.reason not in ("not_a_digit", "wrong_length")
-        and (reading.margin or 0) >= _CLEAR_MARGIN
-    )
+    struck = cv2.line(field.copy(), (8, TEXT_HEIGHT), (146, TEXT_HEIGHT), (0,), 3)
+    barcode.warm_up()
+    pages = [page, field, np.asarray(struck, np.uint8), field[14:42, 6:34].copy()]
+    Reader(load_model("svd")).read(pages)
 
 
 def _outranks(reading: Reading, crop: Reading) -> bool:
@@ -208,7 +228,7 @@ def _outranks(reading: Reading, crop: Reading) -> bool:
     if len(reading.guess or "") == 1 or reading.reason == "blank":
         # Clearing away a box or a blot can reveal a digit. A near miss gets no second chance.
         return (reading.residual or 0) < _NOTHING_LIKE_A_DIGIT < (crop.residual or 0)
-    if reading.accepted or reading.reason == "crowded":
+    if reading.accepted or reading.reason in ("crowded", "no_code", "conflict"):
         return True
     return len(reading.guess or "") > 2 and reading.reason != "not_a_digit"
 

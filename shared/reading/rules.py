@@ -31,6 +31,10 @@ class Rules:
     def code_lengths(self) -> tuple[int, ...]:
         return self.lengths or COUNTRIES[self.country].lengths
 
+    @property
+    def allows_single_digits(self) -> bool:
+        return self.lengths is None or 1 in self.lengths
+
     @classmethod
     def parse(
         cls,

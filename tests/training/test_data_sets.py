@@ -114,6 +114,7 @@ def test_images_that_have_no_row_are_left_out_and_counted(labelled):
         ("labels.txt", "1\n2\n", "line 3: .* 3.png. There are 2 labels and 3 images"),
         ("labels.txt", "Labels\n1\n2\n", "line 4: .* There are 2 labels and 3 images"),
         ("labels.txt", "1\n10\n3\n", "line 2: the label 10 is not one digit.* --digits 1,2"),
+        ("labels.csv", "1.png,\n2.png,\n3.png,1\n", "line 1: the label is missing"),
         ("labels.txt", "1\n\n3\n", "line 2: a label is missing"),
         ("labels.txt", "1\n2\n3\n4\n", "line 4: there is no image numbered 4"),
         ("labels.txt", "x\n2\n3\n", "line 1: the label 'x' is not"),
@@ -150,10 +151,11 @@ def test_an_image_that_does_not_decode_is_named_with_its_line(tmp_path):
     [
         (lambda line: "12" + line[1:], "the label 12 is not a digit"),
         (lambda line: line[:-2], "the row has 784 values, not 785"),
+        (lambda line: line[1:], "the label is missing"),
         (lambda line: line[:2] + "x" + line[3:], "value 2, 'x', is not a number"),
         (lambda line: line[:2] + "999" + line[3:], "a pixel is not between 0 and 255"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_fault_in_a_row_of_pixels_is_named_with_its_line(tmp_path, damage, message):
     lines = (path := data_sets.write_kaggle(tmp_path, IMAGES, LABELS)).read_text().splitlines()

@@ -19,7 +19,6 @@ from postsort.shared.reading.model.features import (
 )
 from postsort.shared.reading.model.model import CONTEXT_FEATURES
 
-_WIDEST_GLYPH = 1.9 * TEXT_HEIGHT
 _CONTEXT_WEIGHT = 0.45
 _INKED = 70
 
@@ -27,14 +26,18 @@ _INKED = 70
 class Lattice:
     """Every plausible glyph of a line. Describing one is dear, so it is done on demand."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line, lowest: float = 0.5, widest: float = 1.9) -> None:
+        """`lowest` and `widest`, in text heights, bound the glyphs that are cut out of a blob."""
         self.line, self.seams = line, find_seams(line.ink)
         self._ink, paths = ListedInk(line.ink), self.seams.paths
         most = len(paths) * (len(paths) - 1) // 2
         spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
         starts, ends = np.empty_like(paths), np.empty_like(paths)
         _nearest_ink(line.ink, paths, np.empty((2, line.ink.shape[1] + 1), np.int32), starts, ends)
-        count = _pair_seams(self.seams.before, self.seams.clean, starts, ends, spans, boxes)
+        limits = lowest * TEXT_HEIGHT, widest * TEXT_HEIGHT
+        count = _pair_seams(
+            self.seams.before, self.seams.clean, starts, ends, *limits, spans, boxes
+        )
         self.spans = spans[:count].copy()
         """(n, 2): the seams to the left and the right, in order of the left."""
         self.boxes = boxes[:count].copy()
@@ -95,7 +98,14 @@ def _nearest_ink(ink: Grey, paths: Ints, nearest: Ints, starts: Ints, ends: Ints
 
 @kernel
 def _pair_seams(
-    before: Floats, clean: Flags, starts: Ints, ends: Ints, spans: Ints, boxes: Ints
+    before: Floats,
+    clean: Flags,
+    starts: Ints,
+    ends: Ints,
+    lowest: float,
+    widest: float,
+    spans: Ints,
+    boxes: Ints,
 ) -> int:
     count, zero, far = 0, np.int32(0), np.int32(1 << 20)
     for i in range(clean.shape[0] - 1):
@@ -114,12 +124,12 @@ def _pair_seams(
                 left, top, bottom = zero, np.int32(LINE_HEIGHT // 2), np.int32(LINE_HEIGHT // 2)
             if blob_open and clean[j]:
                 blob_open = False
-            elif right - left > 1.3 * _WIDEST_GLYPH and not blob_open:
+            elif right - left > 1.3 * widest and not blob_open:
                 break
             elif (
-                right - left > _WIDEST_GLYPH * (1.3 if clean[i] and clean[j] else 1.0)
+                right - left > widest * (1.3 if clean[i] and clean[j] else 1.0)
                 or crossed_over > 8
-                or (bottom - top < 0.5 * TEXT_HEIGHT and not (clean[i] or clean[j]))
+                or (bottom - top < lowest and not (clean[i] or clean[j]))
             ):
                 continue
             spans[count, 0], spans[count, 1] = i, j

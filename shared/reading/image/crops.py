@@ -16,7 +16,8 @@ _WIDEST_CROP = 1.5
 LEAST_INK_HEIGHT = 1 / 3
 TINY = 40
 """A page no larger than this has no room for more than one character."""
-_TALLEST_PLAIN_CROP = 200
+_TALLEST_PLAIN_CROP, _TALLEST_CROP = 200, 700
+_LEAST_INK_HEIGHT_IF_LARGE = 0.45
 
 
 class Crops(NamedTuple):
@@ -31,6 +32,19 @@ class Crops(NamedTuple):
 def is_crop_shaped(shape: tuple[int, ...]) -> bool:
     height, width = shape
     return width <= _WIDEST_CROP * height
+
+
+def is_field_shaped(shape: tuple[int, ...]) -> bool:
+    """Too small or too narrow for a whole piece of mail."""
+    return min(shape) < 200 or shape[1] > 6 * shape[0]
+
+
+def is_one_character(shape: tuple[int, ...], ink_height: float) -> bool:
+    """Whether a page is cut around one character, and is not a sheet with one mark on it."""
+    height, width = shape
+    least = LEAST_INK_HEIGHT if height <= _TALLEST_PLAIN_CROP else _LEAST_INK_HEIGHT_IF_LARGE
+    fills = ink_height > least * height and height <= 2.5 * max(width, ink_height)
+    return is_crop_shaped(shape) and fills and height <= _TALLEST_CROP
 
 
 def may_be_plain_crop(shape: tuple[int, ...]) -> bool:

@@ -75,6 +75,11 @@ def measure_levels(dark: Grey) -> Levels:
     return Levels(paper, paper - pale, ink)
 
 
+def less(dark: Grey, level: float) -> Grey:
+    """`dark` with `level` taken off, down to 0."""
+    return grey(cv2.subtract(dark, np.array([float(level)])))
+
+
 def mask_above(dark: Grey, threshold: float) -> Grey:
     """1 where `dark` is past the threshold, and 0 elsewhere."""
     return grey(cv2.threshold(dark, threshold, 1, cv2.THRESH_BINARY)[1])
@@ -84,3 +89,9 @@ def runs(dark: Grey, element: Grey) -> Grey:
     """The darkness that lasts for the whole length of `element`."""
     shrunk = cv2.erode(dark, element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
     return grey(cv2.dilate(shrunk, element))
+
+
+def has_red(page: Grey, red: Grey) -> bool:
+    """Whether some marks are much paler in the red channel than the paper's own tint explains."""
+    paler = cv2.subtract(red[::2, ::2], page[::2, ::2])
+    return bool(np.count_nonzero(paler > cv2.mean(paler)[0] + 25) > 0.001 * paler.size)

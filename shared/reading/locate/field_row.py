@@ -17,6 +17,8 @@ from postsort.shared.reading.image.ink import (
     rescale,
 )
 from postsort.shared.reading.image.ruling import FAINT, erase_ruling
+from postsort.shared.reading.image.scan_faults import erase_streaks, inside_edges
+from postsort.shared.reading.image.strikes import is_struck_out
 from postsort.shared.reading.image.tilt import measure_tilt
 from postsort.shared.reading.locate.marks import pick_row
 from postsort.shared.reading.rules import Box
@@ -65,11 +67,22 @@ class TextRow(NamedTuple):
     """Of a typical character."""
     middle: float
     crowded: bool
+    with_ruling: Grey
+    """`dark` before any line was erased from it."""
 
     @property
     def is_one_line(self) -> bool:
         """Whether this is all there is on the page, and short enough to be a code."""
         return not self.crowded and self.box[2] - self.box[0] < _LONGEST_LINE * self.height
+
+    @property
+    def is_struck_out(self) -> bool:
+        box = self.box
+        if self.crowded and self.with_ruling is not self.dark:
+            # Erasing a thick stroke leaves the digits' tops and feet as two rows.
+            left, top, width, height = cv2.boundingRect(mask_above(self.dark, self.threshold))
+            box = left, top, left + width, top + height
+        return is_struck_out(self.with_ruling, self.levels, box)
 
     @property
     def is_streak(self) -> bool:
@@ -86,20 +99,23 @@ class _Ink(NamedTuple):
     inner: Grey
     """0 on the edge of the page and beyond."""
     from_page: Affine
+    with_ruling: Grey | None = None
 
 
 class RowFinder:
     """A page, and the work that its attempts with different settings share."""
 
-    def __init__(self, page: Grey) -> None:
-        self._page = page
+    def __init__(self, page: Grey, ruled: bool = True) -> None:
+        """Unless the page may be `ruled`, no boxes or lines are looked for."""
+        self._page, self._ruled = page, ruled
+        self._inside = inside_edges(page) if ruled else (0, 0, *page.shape[::-1])
         self._raw: dict[tuple[_Window, float], _Ink | None] = {}
         self._cleared: dict[tuple[_Window, float, bool], _Ink | None] = {}
 
     def find(self, settings: InkSettings) -> TextRow | None:
         """None for a page that is blank but for specks."""
         page = self._page
-        whole = (0, 0, *page.shape[::-1])
+        whole = self._inside
         scale = min(1.0, _FIELD_SIDE / min(page.shape), 4096 / max(page.shape))
         if min(page.shape) < 44:
             scale *= min(2.0, 56 / min(page.shape))
@@ -126,13 +142,16 @@ class RowFinder:
             self._raw[view] = _take_ink(self._page, window, scale)
         if (key := (*view, settings.level)) not in self._cleared:
             raw = self._raw[view]
-            self._cleared[key] = raw and _without_ruling(_levelled(raw) if settings.level else raw)
+            level = _levelled(raw) if raw and settings.level else raw
+            self._cleared[key] = _without_ruling(level) if level and self._ruled else level
         if not (ink := self._cleared[key]):
             return None
-        dark, levels, inner, from_page = ink
+        dark, levels, inner, from_page, with_ruling = ink
         threshold = levels.threshold(settings.share)
         row = pick_row(dark, threshold, threshold + 0.2 * (levels.ink - threshold), inner)
-        return row and TextRow(dark, levels, threshold, from_page, *row)
+        return row and TextRow(
+            dark, levels, threshold, from_page, *row, dark if with_ruling is None else with_ruling
+        )
 
 
 def find_row(page: Grey, settings: InkSettings) -> TextRow | None:
@@ -157,6 +176,8 @@ def _take_ink(page: Grey, window: _Window, scale: float) -> _Ink | None:
     part = page[top:bottom, left:right]
     dark = darkness(part if scale == 1 else rescale(part, scale))
     levels = measure_levels(dark)
+    if not levels.blank and (cleared := erase_streaks(dark, levels)) is not dark:
+        dark, levels = cleared, measure_levels(cleared)
     if levels.blank:
         return None
     inner = np.zeros(dark.shape, np.uint8)
@@ -165,7 +186,7 @@ def _take_ink(page: Grey, window: _Window, scale: float) -> _Ink | None:
 
 
 def _levelled(ink: _Ink) -> _Ink:
-    dark, levels, inner, from_page = ink
+    dark, levels, inner, from_page, _ = ink
     if not (tilt := measure_tilt(mask_above(dark, levels.threshold(FAINT)))):
         return ink
     turn, size = _levelling(dark.shape, tilt)
@@ -180,7 +201,7 @@ def _without_ruling(ink: _Ink) -> _Ink | None:
     ruled, levels = ink.levels, measure_levels(dark)
     if levels.blank or levels.ink - levels.paper < 0.2 * (ruled.ink - ruled.paper):
         return None
-    return ink._replace(dark=dark, levels=levels)
+    return ink._replace(dark=dark, levels=levels, with_ruling=ink.dark)
 
 
 def _levelling(shape: tuple[int, ...], tilt: float) -> tuple[Affine, tuple[int, int]]:

@@ -11,6 +11,7 @@ from postsort.shared.reading.arrays import Floats, row_maxima
 if TYPE_CHECKING:
     from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
 
+_ROUNDING = np.float32(0.004)
 _HOPELESS = -1.0
 """A glyph that scores below this as every digit is not asked which digit it is."""
 
@@ -19,15 +20,21 @@ def target_costs(scores: Floats, one_sided: bool) -> Floats:
     """|s - t|^2 / |t|^2 for scores s (n, classes) and each class's target t.
 
     A target is +1 for its class and -1 for the rest. With `one_sided`, a score that goes past
-    its target counts as on it.
+    its target counts as all but on it.
     """
     from_low, from_high = 1 + scores, 1 - scores
     if one_sided:
-        from_low, from_high = np.maximum(from_low, 0), np.maximum(from_high, 0)
+        from_low, from_high = _shortfall(from_low), _shortfall(from_high)
     from_low *= from_low
     squares = np.einsum("nc->n", from_low)[:, None] - from_low + from_high * from_high
     costs: Floats = squares / scores.shape[1]
     return costs
+
+
+def _shortfall(distances: Floats) -> Floats:
+    """max(0, x) with its corner rounded, so that pieces which read well can still be ranked."""
+    rounded: Floats = (distances + np.sqrt(distances * distances + _ROUNDING)) / 2
+    return rounded
 
 
 @dataclass(frozen=True, eq=False)

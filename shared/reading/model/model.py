@@ -103,8 +103,7 @@ class Model:
             return self._full_digit_costs(features)
         foreseen = self.digit_screen.scores(features)
         hard = np.flatnonzero(np.einsum("nc->n", foreseen > 1, dtype=np.int8) != 1)
-        targets = 2 * np.eye(len(self.classes), dtype=np.float32) - 1
-        costs: Floats = target_costs(targets, one_sided=True)[foreseen.argmax(axis=1)]
+        costs = target_costs(foreseen, one_sided=True)
         costs[hard] = self._full_digit_costs(features[hard])
         return costs
 

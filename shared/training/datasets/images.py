@@ -8,9 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.arrays import Grey
 from postsort.shared.scans.clutter import is_clutter, is_clutter_folder
-from postsort.shared.scans.decode import ScanError, decode_file
+from postsort.shared.scans.decode import ScanError, decode_page, file_pages
 
 _IMAGE_ENDING = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp|p[bgpn]m|pdf)$", re.IGNORECASE)
 
@@ -36,12 +35,15 @@ def images_under(folder: Path) -> list[Path]:
     return [path for path in found if path.is_file() and not is_clutter(path)]
 
 
-def pages_of(image: Path, named_in: str = "", most: int | None = None) -> list[Grey]:
-    """`named_in` begins the error, where a line of a label file led here."""
+def pages_of(image: Path, named_in: str = "", most: int | None = None) -> list[bytes]:
+    """Each page's bytes, which are known to decode. `named_in` begins an error."""
     try:
-        return list(islice(decode_file(image), most))
+        pages = list(islice(file_pages(image), most))
+        for page in pages:
+            decode_page(page)
     except ScanError as error:
         raise UsageError(f"{named_in}{image}: {error}.") from None
+    return pages
 
 
 class ImageFinder:

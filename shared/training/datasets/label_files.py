@@ -18,6 +18,7 @@ from postsort.shared.postal.sheets import (
     read_rows,
 )
 from postsort.shared.reading.rules import LONGEST_CODE
+from postsort.shared.training.datasets.encoded_pages import EncodedPages
 from postsort.shared.training.datasets.images import (
     ImageFinder,
     has_image_ending,
@@ -47,7 +48,9 @@ def load_labelled(path: Path, wanted: Wanted) -> Samples:
     if not rows:
         raise UsageError(f"{path} holds no labels.")
     images = [image for image in images_under(path.parent) if image != path]
-    if 2 * sum(len(row.cells) > 1 for row in rows[-_ROWS_SAMPLED:]) >= len(rows[-_ROWS_SAMPLED:]):
+    # A row whose label is empty has one cell too, but that cell names an image.
+    named = [len(row.cells) > 1 or has_image_ending(row.cells[0]) for row in rows[-_ROWS_SAMPLED:]]
+    if 2 * sum(named) >= len(named):
         labelled = _by_name(path, rows, images, wanted)
     else:
         labelled = _by_line(path, rows, images)
@@ -61,7 +64,9 @@ def load_labelled(path: Path, wanted: Wanted) -> Samples:
             raise fault(path, line, f"{image.name} has several pages, and only one label.")
         pages.append(first)
     names = [each.image.relative_to(path.parent).as_posix() for each in labelled]
-    return Samples(pages, [each.label for each in labelled], names, path.resolve().parent.name)
+    return Samples(
+        EncodedPages(pages), [each.label for each in labelled], names, path.resolve().parent.name
+    )
 
 
 def _split_on_spaces(rows: list[Row]) -> list[Row]:

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from postsort.shared.errors import UsageError
 from postsort.shared.reading.rules import LONGEST_CODE
 from postsort.shared.scans.formats import format_of
+from postsort.shared.training.datasets.encoded_pages import EncodedPages
 from postsort.shared.training.datasets.idx import idx_dimensions, load_idx, partner_of, set_name
 from postsort.shared.training.datasets.images import (
     has_image_ending,
@@ -175,4 +176,4 @@ def _load_classes(folder: Path, classes: list[Path], wanted: Wanted) -> Samples:
         raise UsageError(f"The subfolders of {folder} hold no images.")
     for index, problem in wanted.strays(labels):
         raise UsageError(f"{folder / names[index]}: {problem}")
-    return Samples(pages, labels, names, folder.resolve().name)
+    return Samples(EncodedPages(pages), labels, names, folder.resolve().name)

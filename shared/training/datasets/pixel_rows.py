@@ -44,7 +44,7 @@ def load_pixel_rows(path: Path) -> Samples:
     values = np.empty((len(lines), len(cells)), np.float32)
     for start in range(0, len(lines), _LINES_AT_ONCE):
         some = lines[start : start + _LINES_AT_ONCE]
-        values[start : start + len(some)] = _parse(path, some, separator, len(cells))
+        values[start : start + len(some)] = _parse(path, some, separator, len(cells), label_column)
     labels, last = values[:, label_column], values[:, -1]
     if not has_header and not np.ptp(labels) and np.ptp(last) and np.isin(last, range(10)).all():
         problem = "the labels seem to be last. Put them first, or name the columns in a header."
@@ -89,7 +89,9 @@ def _find_columns(path: Path, line: int, cells: list[str]) -> tuple[int, list[in
     return label, [c for c, name in enumerate(names) if c != label and name not in _INDEX_NAMES]
 
 
-def _parse(path: Path, lines: list[Line], separator: str | None, width: int) -> Floats:
+def _parse(
+    path: Path, lines: list[Line], separator: str | None, width: int, label_column: int
+) -> Floats:
     texts = [text for _, text in lines]
     try:
         values = np.loadtxt(texts, np.float32, None, separator, quotechar='"', ndmin=2)
@@ -99,6 +101,9 @@ def _parse(path: Path, lines: list[Line], separator: str | None, width: int) -> 
         pass
     for number, text in lines:
         cells = text.split(separator)
+        # An empty label in the last column went with the row's trailing separators.
+        if len(cells) >= label_column and not [*cells, ""][label_column].strip(' "'):
+            raise fault(path, number, "the label is missing.")
         if len(cells) != width:
             raise fault(path, number, f"the row has {len(cells)} values, not {width}.")
         for column, cell in enumerate(cells, 1):

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postsort.shared.reading.arrays import Grey
+from postsort.shared.scans.decode import decode_red
+from postsort.shared.training.datasets.encoded_pages import EncodedPages
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +25,16 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def red(self, index: int) -> Grey | None:
+        """The red channel of a page that came from a file in colour."""
+        return decode_red(self.pages.files[index]) if isinstance(self.pages, EncodedPages) else None
+
     def take(self, indices: Iterable[int]) -> Self:
         chosen = list(indices)
         return type(self)(
-            [self.pages[index] for index in chosen],
+            EncodedPages([self.pages.files[index] for index in chosen])
+            if isinstance(self.pages, EncodedPages)
+            else [self.pages[index] for index in chosen],
             [self.labels[index] for index in chosen],
             [self.names[index] for index in chosen],
             self.source,
@@ -34,8 +42,11 @@ class Samples:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        encoded = [part.pages for part in parts if isinstance(part.pages, EncodedPages)]
         return cls(
-            [page for part in parts for page in part.pages],
+            EncodedPages([file for pages in encoded for file in pages.files])
+            if len(encoded) == len(parts)
+            else [page for part in parts for page in part.pages],
             [label for part in parts for label in part.labels],
             [name for part in parts for name in part.names],
             "; ".join(dict.fromkeys(part.source for part in parts)),

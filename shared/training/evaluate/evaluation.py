@@ -1,5 +1,6 @@
 """Measure a reader on labelled pages."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -10,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.reader import Reader
+from postsort.shared.postal.lengths import is_same_code
+from postsort.shared.reading.reader import Reader, by_pixels
 from postsort.shared.reading.readings import Reading
-from postsort.shared.reading.rules import DEFAULT_LENGTHS, Rules
+from postsort.shared.reading.rules import Rules
 from postsort.shared.training.datasets.samples import Samples
 
 ERROR_TARGETS = (0.01, 0.005, 0.001)
 
-_PAGES_AT_ONCE = 4096
+_BEYOND_ANY_MARGIN = 100.0
 
 
 class Tally(NamedTuple):
@@ -47,7 +49,7 @@ class TradeOff(NamedTuple):
     review_rate: float
     accepted_error_rate: float
     min_margin: float | None
-    """None where digits and codes are mixed, since each kind has its own threshold."""
+    """None where no threshold will do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +57,26 @@ class Evaluation:
     reader: Reader
     samples: Samples
     readings: Sequence[Reading]
+    refused_anyway: frozenset[int] = frozenset()
+    """The close calls that would go to review under any threshold."""
 
     @classmethod
     def of(cls, reader: Reader, samples: Samples) -> Self:
-        readings: list[Reading] = []
-        for start in range(0, len(samples), _PAGES_AT_ONCE):
-            readings += reader.read(samples.pages[start : start + _PAGES_AT_ONCE])
-        return cls(reader, samples, readings)
+        readings = _read(reader, samples)
+        close = [index for index, each in enumerate(readings) if each.reason == "low_margin"]
+        again = _read(reader.with_min_margin(0), samples.take(close))
+        refused = (
+            index
+            for index, each in zip(close, again, strict=True)
+            if not each.accepted or each.guess != readings[index].guess
+        )
+        return cls(reader, samples, readings, frozenset(refused))
 
     @cached_property
     def wrong(self) -> NDArray[np.bool_]:
-        """A piece with no guess is wrong too."""
+        """A piece with no guess is wrong too. A ZIP+4 is right by its first five digits."""
         pairs = zip(self.readings, self.samples.labels, strict=True)
-        return np.array([reading.guess != label for reading, label in pairs], bool)
+        return np.array([not is_same_code(each.guess or "", label) for each, label in pairs], bool)
 
     def tally(self, weights: Sequence[float] | None = None) -> Tally:
         weight = np.ones(len(self.samples)) if weights is None else np.asarray(weights)
@@ -92,29 +101,26 @@ class Evaluation:
 
         Only the margin threshold moves: what fails another check stays in review.
         """
-        indices = np.array([i for i, r in enumerate(self.readings) if self._margin_decides(r)], int)
-        readings = [self.readings[index] for index in indices]
-        margins = np.array([reading.margin or 0.0 for reading in readings])
-        mixed = len({len(reading.guess or "") > 1 for reading in readings}) > 1
-        if mixed:
-            margins /= np.array([self._threshold(reading) or 1.0 for reading in readings])
+        indices = np.array([i for i in range(len(self.readings)) if self._margin_decides(i)], int)
+        margins = np.array([_margin(self.readings[index]) for index in indices])
         order = np.argsort(-margins, kind="stable")
-        margins, errors = margins[order], np.cumsum(self.wrong[indices[order]])
+        margins, errors = margins[order].tolist(), np.cumsum(self.wrong[indices[order]]).tolist()
         # A threshold cannot part two equal margins.
-        ends = np.flatnonzero(np.diff(margins, append=-np.inf) < 0)[::-1].tolist()
         return [
-            TradeOff(
-                1 - (end + 1) / len(self.samples),
-                float(errors[end]) / (end + 1),
-                None if mixed else float(margins[end]),
-            )
-            for end in ends
+            TradeOff(1 - (end + 1) / len(self.samples), errors[end] / (end + 1), margins[end])
+            for end in reversed(range(len(margins)))
+            if end + 1 == len(margins) or margins[end + 1] < margins[end]
         ]
 
     def review_needed(self, target: float) -> TradeOff:
         """The least review that keeps the error among accepted pieces within `target`."""
-        within = (each for each in self.trade_offs if each.accepted_error_rate <= target)
-        return next(within, TradeOff(1.0, 0.0, None))
+        refused = -math.inf
+        for each in self.trade_offs:
+            assert each.min_margin is not None
+            if each.accepted_error_rate <= target:
+                return each._replace(min_margin=_shortest_between(refused, each.min_margin))
+            refused = each.min_margin
+        return TradeOff(1.0, 0.0, None)
 
     def confident_mistakes(self, count: int) -> list[int]:
         """The indices of wrong guesses: accepted ones first, then by margin."""
@@ -132,9 +138,31 @@ class Evaluation:
             return chosen
         return model.code_threshold if len(reading.guess or "") > 1 else model.digit_threshold
 
-    def _margin_decides(self, reading: Reading) -> bool:
-        below = (reading.margin or 0) < self._threshold(reading)
-        return reading.accepted or (reading.reason == "low_margin" and below)
+    def _margin_decides(self, index: int) -> bool:
+        reading = self.readings[index]
+        is_close = reading.reason == "low_margin" and index not in self.refused_anyway
+        return reading.accepted or is_close
+
+
+def _read(reader: Reader, samples: Samples) -> list[Reading]:
+    readings: list[Reading] = []
+    for pages in by_pixels(samples.pages, np.size):
+        readings.extend(reader.read(pages, lambda index: samples.red(len(readings) + index)))
+    return readings
+
+
+def _margin(reading: Reading) -> float:
+    """No threshold turns a barcode away."""
+    return _BEYOND_ANY_MARGIN if reading.found_by == "barcode" else reading.margin or 0.0
+
+
+def _shortest_between(refused: float, accepted: float) -> float:
+    """A threshold that parts two margins, with as few digits as it takes."""
+    if refused < 0:
+        refused = accepted - 0.001
+    middle = (refused + accepted) / 2
+    rounded = (round(value, places) for places in range(1, 12) for value in (accepted, middle))
+    return max(0.0, next((each for each in rounded if refused < each <= accepted), accepted))
 
 
 def only_digits(samples: Samples, classes: str) -> Samples:
@@ -151,15 +179,15 @@ def only_digits(samples: Samples, classes: str) -> Samples:
 def rules_for(samples: Samples, rules: Rules) -> Rules:
     """Allow the labels' own lengths where the default ones would send some of them to review."""
     lengths = set(map(len, samples.labels))
-    if rules.lengths or lengths <= {1, *DEFAULT_LENGTHS}:
+    if rules.lengths or lengths <= {1, *rules.code_lengths}:
         return rules
     return replace(rules, lengths=tuple(sorted(lengths)))
 
 
 def _pair_digits(label: str, guess: str) -> Iterator[tuple[str, str | None]]:
     """Each true digit and what it was read as: None where the guess has nothing in its place."""
-    if len(label) == len(guess):
-        yield from zip(label, guess, strict=True)
+    if len(label) == len(guess) or is_same_code(guess, label):
+        yield from zip(label, guess, strict=False)
         return
     for _, start, stop, first, last in SequenceMatcher(None, label, guess, False).get_opcodes():
         read_as = guess[first:last] if last - first == stop - start else [None] * (stop - start)

@@ -1,10 +1,18 @@
 """An evaluation in words and as JSON."""
 
+import textwrap
 from collections import Counter
 from typing import Any
 
 from postsort.shared.exports.text_formats import align
+from postsort.shared.intervals import lower_bound, trials_needed, upper_bound
 from postsort.shared.training.evaluate.evaluation import ERROR_TARGETS, Evaluation, Tally
+
+REVIEW_HEADINGS = ["error", "review", "--min-margin", "wrong", "95% interval", "pieces needed"]
+HINDSIGHT = (
+    "Each threshold is picked in hindsight. Unless its interval ends below its error, these pieces "
+    "are too few to show that it holds: that takes the pieces needed, accepted with none wrong."
+)
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
@@ -23,10 +31,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "digit_accuracy": digit_accuracy(evaluation),
         "confusion": confusion[:, :-1].tolist(),
         "missed": confusion[:, -1].tolist(),
-        "review_needed": [
-            {"target": target, **evaluation.review_needed(target)._asdict()}
-            for target in ERROR_TARGETS
-        ],
+        "review_needed": [review_needed(evaluation, target) for target in ERROR_TARGETS],
         "data": evaluation.samples.source,
         "model": model.hash,
         "lengths": evaluation.reader.rules.lengths,
@@ -43,7 +48,8 @@ def as_text(evaluation: Evaluation) -> str:
             "Confusion matrix (rows: true digit; columns: read as) and accuracy per digit:\n"
             + _right_aligned(_confusion_lines(evaluation)),
             "Review rate needed for each error among accepted pieces, in hindsight:\n"
-            + _right_aligned([["error", "review", "--min-margin"], *review_lines(evaluation)]),
+            + _right_aligned([REVIEW_HEADINGS, *review_lines(evaluation)]),
+            textwrap.fill(HINDSIGHT, 100),
         ]
     )
 
@@ -71,14 +77,33 @@ def digit_accuracy(evaluation: Evaluation) -> dict[str, float]:
     return {digit: float(row[k] / row.sum()) for k, (digit, row) in rows if row.any()}
 
 
+def review_needed(evaluation: Evaluation, target: float) -> dict[str, Any]:
+    needed = evaluation.review_needed(target)
+    accepted = round((1 - needed.review_rate) * len(evaluation.samples))
+    wrong = round(needed.accepted_error_rate * accepted)
+    return {
+        "target": target,
+        **needed._asdict(),
+        "accepted": accepted,
+        "wrongly_accepted": wrong,
+        "interval": [lower_bound(wrong, accepted), upper_bound(wrong, accepted)],
+        "pieces_needed": trials_needed(target),
+    }
+
+
 def review_lines(evaluation: Evaluation) -> list[list[str]]:
-    lines = []
-    for target in ERROR_TARGETS:
-        needed = evaluation.review_needed(target)
-        # Rounded down, so that the piece which sets the margin is still accepted.
-        margin = "" if needed.min_margin is None else f"{needed.min_margin // 1e-4 * 1e-4:.4f}"
-        lines.append([f"{target * 100:g}%", f"{needed.review_rate:.2%}", margin])
-    return lines
+    """The cells under REVIEW_HEADINGS."""
+    return [
+        [
+            f"{needed['target'] * 100:g}%",
+            f"{needed['review_rate']:.2%}",
+            "" if needed["min_margin"] is None else f"{needed['min_margin']}",
+            "{wrongly_accepted:,} of {accepted:,}".format(**needed),
+            "{:.2%} to {:.2%}".format(*needed["interval"]),
+            f"{needed['pieces_needed']:,}",
+        ]
+        for needed in (review_needed(evaluation, target) for target in ERROR_TARGETS)
+    ]
 
 
 def _confusion_lines(evaluation: Evaluation) -> list[list[str]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats
-from postsort.shared.reading.judge import Judge
+from postsort.shared.reading.judge.codes import Judge
 from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading

@@ -36,7 +36,7 @@ def practice_fields(alphabet: Alphabet) -> FieldMaker:
     )
 
     def make(rng: np.random.Generator) -> tuple[Grey, str]:
-        characters = kinds[rng.choice(len(kinds), p=[0.78, 0.07, 0.04, 0.11])]
+        characters = kinds[rng.choice(len(kinds), p=[0.77, 0.09, 0.04, 0.1])]
         length = int(rng.choice([3, 4, 5, 6, 9], p=[0.1, 0.15, 0.55, 0.1, 0.1]))
         return compose_field(characters, length, rng, rough=rng.random() < 0.25, care=rng.random())
 

@@ -1,6 +1,6 @@
 """Train or adapt a model, keeping back some pieces to judge it by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from postsort.shared.errors import UsageError
 from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.rules import Rules
-from postsort.shared.scans.decode import decode_page
+from postsort.shared.training.datasets.encoded_pages import EncodedPages
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.evaluate.comparison import Comparison
 from postsort.shared.training.fit.adapt import adapt
@@ -31,20 +31,16 @@ def hold_out(samples: Samples, share: float) -> tuple[list[int], list[int]]:
     return np.flatnonzero(~held).tolist(), np.flatnonzero(held).tolist()
 
 
-def keyed_samples(pieces: Iterable["KeyedPiece"]) -> tuple[Samples, list[float]]:
-    """The pieces that people keyed, and how many pieces of the mail each stands for."""
-    pages, codes, names, weights = [], [], [], []
-    for piece in pieces:
-        pages.append(decode_page(piece.image))
-        codes.append(piece.code)
-        names.append(f"{piece.source} (id {piece.id})")
-        weights.append(piece.weight)
-    if not pages:
+def keyed_samples(pieces: Sequence["KeyedPiece"]) -> Samples:
+    """The pieces that people keyed."""
+    if not pieces:
         raise UsageError(
             "No keyed piece has a stored image. Key some in `postsort review serve`, "
             "and train before `postsort purge` deletes their images."
         )
-    return Samples(pages, codes, names, "reviews"), weights
+    names = [f"{piece.source} (id {piece.id})" for piece in pieces]
+    pages = EncodedPages([piece.image for piece in pieces])
+    return Samples(pages, [piece.code for piece in pieces], names, "reviews")
 
 
 def adapt_and_compare(

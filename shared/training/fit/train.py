@@ -31,7 +31,7 @@ DIGIT_TARGET, CODE_TARGET = 0.001, 0.005
 DEFAULT_RANKS = {"gradient": 30, "pixels": 20}
 CODE_LIMIT = 0.6
 
-_HELD_OUT = 0.15
+HELD_OUT = 0.15
 
 
 class Effort(NamedTuple):
@@ -43,6 +43,15 @@ class Effort(NamedTuple):
     screening_fields: int = 800
 
 
+class Extras(NamedTuple):
+    """Characters to learn from beside the samples. None of them calibrates."""
+
+    printed: Characters
+    letters: Characters
+    drawn: Characters = Characters((), ())
+    """More digits, in forms that few of the samples have."""
+
+
 def train(
     samples: Samples,
     method: str = "combined",
@@ -50,16 +59,15 @@ def train(
     rank: int | None = None,
     target_error: float | None = None,
     effort: Effort | None = None,
-    typefaces: tuple[Characters, Characters] | None = None,
-    repeats: tuple[Sequence[int], Sequence[int]] | None = None,
+    extras: Extras | None = None,
+    repeats: Sequence[int] | None = None,
 ) -> SavedModel:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
     digits and 0.5% for codes. Whole codes are cut into digits by the bundled model. Printed
-    digits and letters (`typefaces`) come from the bundled model too, unless they are given.
-    `repeats` says how many times each of `samples`, all single digits, counts in the fit, and in
-    the fields that calibrate codes.
+    digits and letters (`extras`) come from the bundled model too, unless they are given.
+    `repeats` says how many times each of `samples`, all single digits, counts.
     """
     samples = _single_digits(samples, plain=features == "pixels")
     classes, held = "".join(sorted(set(samples.labels))), _held_out(samples)
@@ -100,18 +108,28 @@ def train(
         return SavedModel(replace(model, digits=digits), None, notes)
 
     effort = effort or _effort_for(len(samples))
-    in_fit, in_fields = np.array(repeats or (1, 1))
-    fitted = np.repeat(np.arange(len(held)), ~held * in_fit)
-    alphabet = Alphabet(everyone.take(fitted), *_typefaces(typefaces, classes))
+    counts = np.array(repeats or 1)
+    alphabet = _alphabet(everyone.take(np.repeat(np.arange(len(held)), ~held * counts)), extras)
     examples = digit_examples(alphabet, classes, effort.characters, np.random.default_rng(0))
     digits = fit_digits(method, *examples, rank, plain=False)
     fields = fit_codes(digits, classes, examples, alphabet, effort.fields)
     model = screen_digits(new_model(digits=digits, fields=fields), examples[0])
     model = screen_glyphs(model, practice_fields(alphabet), effort.screening_fields)
-    model, notes = calibrate_digits(model, rows[held], checks)
-    unseen = everyone.take(np.repeat(np.arange(len(held)), held * in_fields))
+    return calibrated(SavedModel(model, alphabet), samples, effort, repeats)
+
+
+def calibrated(
+    saved: SavedModel, samples: Samples, effort: Effort, repeats: Sequence[int] | None
+) -> SavedModel:
+    """With its thresholds picked on the share of `samples` that `train` keeps back."""
+    held = _held_out(samples)
+    checks = samples.take(np.flatnonzero(held))
+    unseen = Characters(digit_inks(checks.pages), checks.labels)
+    model, notes = calibrate_digits(saved.model, describe_inks(unseen.inks), checks)
+    if repeats:
+        unseen = unseen.take(np.repeat(np.arange(len(checks)), np.array(repeats)[held]))
     model, more = calibrate_codes(model, unseen, effort.calibration_fields)
-    return SavedModel(model, alphabet, notes + more)
+    return replace(saved, model=model, notes=notes + more)
 
 
 def _single_digits(samples: Samples, plain: bool) -> Samples:
@@ -134,7 +152,7 @@ def _single_digits(samples: Samples, plain: bool) -> Samples:
 def _held_out(samples: Samples) -> Flags:
     if len(set(samples.labels)) < 2:
         raise UsageError("Training needs samples of at least two different digits.")
-    for share in _HELD_OUT, 0.5:
+    for share in HELD_OUT, 0.5:
         if (held := samples.held_out(share)).any():
             return held
     raise UsageError("Training needs more than one sample of a digit, to check the model on.")
@@ -148,7 +166,7 @@ def _usable_rank(
     usual = max(1, min(DEFAULT_RANKS[features], fewest // 2, size // 4))
     if rank is None or method == "lsq" or rank <= usual:
         return usual if rank is None else rank
-    if rank > fewest and features == "pixels":
+    if rank > fewest:
         raise UsageError(f"--rank {rank} is more than the {fewest} samples of the rarest digit.")
 
     def error(tried: int) -> float:
@@ -174,12 +192,15 @@ def _effort_for(samples: int) -> Effort:
     return Effort(round(full.characters * share), fields, calibration_fields, screening_fields)
 
 
-def _typefaces(
-    given: tuple[Characters, Characters] | None, classes: str
-) -> tuple[Characters, Characters]:
-    if given is None:
+def _alphabet(handwritten: Characters, extras: Extras | None) -> Alphabet:
+    if extras is None:
         bundled = SavedModel.load("combined").alphabet
         assert bundled
-        given = bundled.printed, bundled.letters
-    printed, letters = given
-    return printed.take(i for i, label in enumerate(printed.labels) if label in classes), letters
+        extras = Extras(bundled.printed, bundled.letters)
+    printed, letters, drawn = extras
+    known = set(handwritten.labels)
+    return Alphabet(
+        Characters([*handwritten.inks, *drawn.inks], [*handwritten.labels, *drawn.labels]),
+        printed.take(i for i, label in enumerate(printed.labels) if label in known),
+        letters,
+    )

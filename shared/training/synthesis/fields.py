@@ -10,6 +10,8 @@ from postsort.shared.reading.arrays import Grey
 from postsort.shared.training.synthesis.paper import scan
 from postsort.shared.training.synthesis.pens import Hand, redraw, trim
 
+_MAKE_A_DIGIT = ("14", "17", "19", "35", "39", "49", "56", "59", "79")
+
 
 class Characters(NamedTuple):
     """Ink images, 0 for paper, of one kind of writing."""
@@ -35,6 +37,23 @@ def compose_pair(characters: Characters, rng: np.random.Generator) -> Grey:
     return trim(line.ink)
 
 
+def compose_overwritten(characters: Characters, rng: np.random.Generator) -> Grey:
+    """The ink of one digit written over another, where the two make no third."""
+    hand = Hand.random(rng)._replace(height=30, thinning=rng.uniform(0.6, 1))
+    while True:
+        pair = rng.integers(len(characters.inks), size=2)
+        first, second = sorted(characters.labels[index] for index in pair)
+        if first != second and "8" not in first + second and first + second not in _MAKE_A_DIGIT:
+            break
+    ink = np.zeros((40, 80), np.uint8)
+    for index in pair:
+        glyph = redraw(characters.inks[index], hand, rng)
+        top, left = int(rng.integers(3, 8)), int(rng.integers(38, 43)) - glyph.shape[1] // 2
+        window = ink[top : top + len(glyph), left : left + glyph.shape[1]]
+        np.maximum(window, glyph, out=window)
+    return trim(ink)
+
+
 def compose_field(
     characters: Characters, length: int, rng: np.random.Generator, rough: bool, care: float
 ) -> tuple[Grey, str]:
@@ -51,14 +70,14 @@ def compose_field(
     spacing = rng.choice(
         [rng.uniform(0.05, 0.2), rng.uniform(0.12, 0.5), rng.uniform(0.3, 1.2)], p=[0.35, 0.55, 0.1]
     )
-    crowding = 0 if characters.printed else 0.25 * (1 - care)
+    crowding = 0 if characters.printed else 0.33 * (1 - care)
     line = _Line(hand.height, length)
     marks = rng.random() < (0.7 if rough else 0.15)
     joined = not characters.printed and rng.random() < (0.4 if rough else 0.12) * (1 - care)
     for place, index in enumerate(chosen):
         label = characters.labels[index]
         size = float(np.exp(rng.normal(0, unevenness)).clip(0.65, 1.4))
-        rise, fall = _letter_room(label)
+        rise, fall = letter_room(label)
         size *= rise + fall
         if label == "0" and not characters.printed and rng.random() < 0.3:
             size *= rng.uniform(0.65, 1)
@@ -73,7 +92,11 @@ def compose_field(
             np.uint8
         )
         gap = max(-0.05, spacing + rng.normal(0, 0.03 + 0.7 * unevenness))
-        if rng.random() < crowding:
+        # A thin 1 hides in its neighbour more easily than any other digit.
+        beside_a_one = any(
+            characters.labels[i] == "1" for i in chosen[max(0, place - 1) : place + 1]
+        )
+        if rng.random() < crowding * (1 + beside_a_one):
             gap = -min(rng.uniform(0, 0.25 - 0.15 * care), 0.35 * glyph.shape[1] / hand.height)
         drop = rng.normal(0, 0.55 * unevenness) + (1 - size) * rng.uniform(0, 0.5)
         if label.isalpha():
@@ -90,7 +113,7 @@ def compose_field(
     return page, "".join(characters.labels[index] for index in chosen)
 
 
-def _letter_room(character: str) -> tuple[float, float]:
+def letter_room(character: str) -> tuple[float, float]:
     """How far a character reaches above the base line and below it, in heights of a digit."""
     return 0.7 if character in "acegmnopqrsuvwxyz" else 1, 0.3 if character in "gjpqy" else 0
 

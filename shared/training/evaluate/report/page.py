@@ -57,6 +57,8 @@ def _render(evaluation: Evaluation, model_name: str) -> str:
         confusion=confusion.tolist(),
         worst=int((confusion * (1 - np.eye(*confusion.shape))).max()),
         accuracy=summaries.digit_accuracy(evaluation),
+        review_headings=summaries.REVIEW_HEADINGS,
+        hindsight=summaries.HINDSIGHT,
         review_lines=summaries.review_lines(evaluation),
         trade_off=charts.trade_off_chart(evaluation),
         singular_values=charts.singular_value_chart(model.classes, model.singular_values),

@@ -11,7 +11,8 @@ import numpy as np
 from postsort.shared.reading.arrays import Flags, Floats
 from postsort.shared.reading.field.attempts import Attempt
 from postsort.shared.reading.field.search import BEAM
-from postsort.shared.reading.locate.field_row import box_on_page
+from postsort.shared.reading.frame import fractions_of
+from postsort.shared.reading.judge.place_check import Surroundings
 from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
 from postsort.shared.reading.rules import Box, Rules
@@ -22,6 +23,7 @@ CROWDED = Reading(
     detail="There is more on the page than a code. Use --region to say where the code is.",
 )
 
+_NOTHING = Surroundings()
 _ODD_LENGTH = 0.15
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
 _ODD_LENGTH_SHOWN = 0.5
@@ -30,13 +32,14 @@ _UNLISTED = 0.8
 """The same for a code that the directory lacks."""
 _UNLISTED_SHOWN = 0.3
 """Such a code stays the guess when it costs this much less than any that is listed."""
+_FURTHEST_REPAIR = 0.5
+"""The code of the town that is written is taken if it costs at most this more than the best."""
 _PATTERNED_PAPER = 0.7
 """Added to the cost of every code on patterned paper, where the ink is less sure."""
 _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
 """In text heights: ink as tall as this is never passed over."""
-_TURNED = str.maketrans("69", "96", "23457")
-_OF_A_DIGIT = Reading(found_by="field")[4:]
+_OF_A_DIGIT = Reading(found_by="field", box=(0.0, 0.0, 1.0, 1.0))[4:]
 _new_reading = partial(tuple.__new__, Reading)
 """Reading._make, without a Python call for each digit."""
 
@@ -76,23 +79,37 @@ class Judge:
             if torn:
                 readings[index] = _too_close(reading)
             elif doubtful[index]:
-                readings[index] = _refuse(reading, "not_a_digit", "This looks like no digit.")
+                readings[index] = refuse(reading, "not_a_digit", "This looks like no digit.")
             elif not self._listed(reading.guess or ""):
                 readings[index] = _unlisted(reading)
         return readings
 
-    def code(self, attempts: Sequence[Attempt], page_shape: tuple[int, ...]) -> Reading:
+    def code(
+        self,
+        attempts: Sequence[Attempt],
+        page_shape: tuple[int, ...],
+        around: Surroundings = _NOTHING,
+    ) -> Reading:
         """The reading of a field, from one attempt at it or several."""
-        costs, lengths = _pool_costs(attempts), self.lengths
+        costs, lengths = around.second_opinion(_pool_costs(attempts)), self.lengths
+        check = around.check
         plainest = next(iter(costs))
         steered = self._steered(costs, costs[plainest])
+        if check:
+            handicaps = check.handicaps([code for code in costs if len(code) in lengths])
+            # A code of another length has no place, and so fits the words as badly as any.
+            worst = max(handicaps.values(), default=0.0)
+            steered = {code: cost + handicaps.get(code, worst) for code, cost in steered.items()}
         allowed = [code for code in steered if len(code) in lengths]
         guess = min(allowed, key=steered.__getitem__, default=plainest)
-        if len(plainest) in lengths:
+        confirmed = bool(check and check.confirms(guess))
+        if confirmed:
+            far_behind = costs[guess] > costs[plainest] + _FURTHEST_REPAIR
+        elif len(plainest) in lengths:
             far_behind = costs[guess] > costs[plainest] + _UNLISTED_SHOWN
         else:
             far_behind = math.sqrt(costs[guess]) > math.sqrt(costs[plainest]) + _ODD_LENGTH_SHOWN
-        guess = plainest if far_behind else guess
+        guess, confirmed = (plainest, False) if far_behind else (guess, confirmed)
         if not guess:
             return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
         rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
@@ -101,7 +118,7 @@ class Judge:
         offered = (code for code in rivals if len(code) in (*lengths, len(guess)))
         runner_up = next(offered, rivals[0] if rivals else "") or None
 
-        attempt = min(attempts, key=lambda one: one.search.costs.get(guess, np.inf))
+        attempt = best_attempt(attempts, guess)
         path = attempt.search.path(guess)
         steps = zip(path.tolist(), attempt.costs_along(path).tolist(), strict=True)
         digits: list[_Step] = []
@@ -116,33 +133,48 @@ class Judge:
             max(0.0, margin),
             doubt=doubt,
             found_by="field",
+            box=_box_of(attempt, [glyph for _, glyph in digits], page_shape),
         )
 
+        threshold = self._threshold(self.model.code_threshold)
+        if confirmed:
+            # Ink that spells the code of the town beside it is neither letters nor upside down.
+            if not self._listed(guess):
+                return _unlisted(reading)
+            return _too_close(reading) if margin < threshold else reading
         upright, numeral = attempt.mean_scores([glyph for _, glyph in digits])[UPRIGHT:]
-        if upright < min(0, numeral) and guess[::-1].translate(_TURNED) != guess:
-            return _refuse(reading, "upside_down", "This reads better upside down.")
+        if upright < min(0, numeral) and turned_code(guess) != guess:
+            return refuse(reading, "upside_down", "This reads better upside down.")
         if len(guess) > 2 and not guess.strip("1"):
-            return _refuse(reading, "not_a_digit", "This may be only a row of strokes.")
+            return refuse(reading, "not_a_digit", "This may be only a row of strokes.")
         if numeral < _LEAST_NUMERAL:
-            return _refuse(reading, "not_a_digit", "This looks like letters.")
+            return refuse(reading, "not_a_digit", "This looks like letters.")
         if guess != plainest and len(plainest) not in (0, *lengths):
             return self._wrong_length(reading, len(plainest))
         if max(digits + strays)[0] > self.model.code_limit**2:
-            return _refuse(reading, "not_a_digit", "Part of this looks like no digit.")
+            return refuse(reading, "not_a_digit", "Part of this looks like no digit.")
         if len(guess) not in lengths:
             return self._wrong_length(reading, len(guess))
         if any(attempt.lattice.heights[glyph] > _TALLEST_STRAY for _, glyph in strays):
-            return _refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
+            return refuse(reading, "not_a_digit", "A mark as tall as the digits is no digit.")
         if not self._listed(guess):
             return _unlisted(reading)
-        if margin < self._threshold(self.model.code_threshold) or guess != plainest:
+        if margin < threshold or guess != plainest:
             return _too_close(reading)
         return reading
+
+    def barcode(self, routing: str) -> Reading:
+        """The reading of a routing code, cut to the longest length that is allowed."""
+        code = routing[: max((n for n in (5, 9, 11) if n in self.lengths), default=len(routing))]
+        reading = Reading(code, found_by="barcode")
+        if len(code) not in self.lengths:
+            return self._wrong_length(reading, len(code))
+        return reading if self._listed(code) else _unlisted(reading)
 
     def _wrong_length(self, reading: Reading, length: int) -> Reading:
         found = "one digit" if length == 1 else f"{length} digits"
         detail = f"This has {found}; allowed are {self.rules.describe_lengths()}."
-        return _refuse(reading, "wrong_length", detail)
+        return refuse(reading, "wrong_length", detail)
 
     def _threshold(self, calibrated: float) -> float:
         return calibrated if self.rules.min_margin is None else self.rules.min_margin
@@ -164,6 +196,15 @@ class Judge:
         return steered
 
 
+def turned_code(code: str) -> str | None:
+    """What a code reads as upside down; None if that is no code."""
+    return None if code.strip("01689") else code[::-1].translate(str.maketrans("69", "96"))
+
+
+def best_attempt(attempts: Sequence[Attempt], code: str) -> Attempt:
+    return min(attempts, key=lambda one: one.search.costs.get(code, np.inf))
+
+
 def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
     """Each code's cost in the attempt that suits it best, cheapest first."""
     paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
@@ -181,22 +222,27 @@ def _doubt(
     place = digits.index(worst := max(digits))
     if rival and len(rival) == len(guess) and worst[0] < 0.2:
         place = next(place for place, digit in enumerate(guess) if rival[place] != digit)
-    box = attempt.lattice.boxes[digits[place][1]].tolist()
-    left, top, right, bottom = box_on_page(box, attempt.lattice.line.from_page)
-    height, width = shape
-    fractions = left / width, top / height, right / width, bottom / height
-    left, top, right, bottom = (round(min(1.0, max(0.0, share)), 4) for share in fractions)
-    return left, top, right, bottom
+    return _box_of(attempt, [digits[place][1]], shape)
 
 
-def _refuse(reading: Reading, reason: Reason, detail: str) -> Reading:
+def _box_of(attempt: Attempt, glyphs: list[int], shape: tuple[int, ...]) -> Box:
+    left, top, right, bottom = zip(*attempt.lattice.boxes[glyphs].tolist(), strict=True)
+    box = min(left), min(top), max(right), max(bottom)
+    return fractions_of(box, attempt.lattice.line.from_page, shape)
+
+
+def refuse(reading: Reading, reason: Reason, detail: str) -> Reading:
     return reading._replace(reason=reason, detail=detail)
+
+
+def struck_out(reading: Reading) -> Reading:
+    return refuse(reading, "struck_out", "The code is crossed out.")
 
 
 def _too_close(reading: Reading) -> Reading:
     rival = f"{reading.runner_up} reads" if reading.runner_up else "Another code may read"
-    return _refuse(reading, "low_margin", f"{rival} nearly as well as {reading.guess}.")
+    return refuse(reading, "low_margin", f"{rival} nearly as well as {reading.guess}.")
 
 
 def _unlisted(reading: Reading) -> Reading:
-    return _refuse(reading, "not_in_directory", f"{reading.guess} is not in the directory.")
+    return refuse(reading, "not_in_directory", f"{reading.guess} is not in the directory.")

@@ -1,0 +1,101 @@
+"""Check a code that has no address to vouch for it: for letters, dashes, and its way up."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from postsort.shared.postal.countries import COUNTRIES
+from postsort.shared.reading.arrays import Floats, Indices
+from postsort.shared.reading.field.attempts import Attempt
+from postsort.shared.reading.field.lines import LINE_HEIGHT, TEXT_HEIGHT
+from postsort.shared.reading.judge.codes import refuse, turned_code
+from postsort.shared.reading.model.model import STRAY
+from postsort.shared.reading.readings import Reading
+from postsort.shared.reading.rules import Rules
+from postsort.shared.reading.text.characters import DASH, LETTER_O, NAMES, PRINTED, SYMBOL, UPRIGHT
+from postsort.shared.reading.text.text_model import bundled_text_model
+
+_LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 1.6
+"""By how much a glyph may score better as a letter than as its digit."""
+_PLAINLY_PRINTED, _PLAINLY_UPRIGHT, _PLAINLY_A_DASH = 0.5, 0.35, -0.1
+_WIDEST_ZERO, _FOR_WIDTH = 1.1, 6.0
+_O = NAMES.index("O")
+_NOT_DIGITS = [letter for letter in (*range(10, DASH), SYMBOL) if letter != _O]
+
+
+class _Glyphs:
+    """The glyphs of a code's digits, and the flat ones among them that may be dashes."""
+
+    def __init__(self, code: str, attempt: Attempt) -> None:
+        path, boxes = attempt.search.path(code), attempt.lattice.boxes
+        self.digits = path[path[:, 1] != STRAY, 0]
+        self.boxes: list[list[int]] = boxes[self.digits].tolist()
+        left, top, right, bottom = boxes.T
+        is_flat = (bottom - top < 0.42 * TEXT_HEIGHT) & (right - left > 0.15 * TEXT_HEIGHT)
+        self.flat: Indices = np.flatnonzero(
+            is_flat & (abs(top + bottom - LINE_HEIGHT) < 0.75 * TEXT_HEIGHT)
+        )
+        self.flat_middles: list[int] = (left + right)[self.flat].tolist()
+        self.described = attempt.lattice.describe(np.concatenate([self.digits, self.flat]))
+
+
+def check_lone_codes(found: Sequence[tuple[Reading, Attempt]], rules: Rules) -> list[Reading]:
+    """Each reading, or its refusal. They are scored together, which is far quicker."""
+    if not found:
+        return []
+    glyphs = [_Glyphs(reading.guess or "", attempt) for reading, attempt in found]
+    features, context = map(np.concatenate, zip(*(each.described for each in glyphs), strict=True))
+    scores = bundled_text_model().characters.scores(features, context)
+    rows = pairwise(accumulate((len(each.described[0]) for each in glyphs), initial=0))
+    return [
+        _checked(reading, each, scores[start:end], rules)
+        for (reading, _), each, (start, end) in zip(found, glyphs, rows, strict=True)
+    ]
+
+
+def _checked(reading: Reading, glyphs: _Glyphs, scores: Floats, rules: Rules) -> Reading:
+    code = reading.guess or ""
+    digits, dashes = scores[: len(code)], scores[len(code) :, DASH].tolist()
+    upright, printed = (digits[:, [UPRIGHT, PRINTED]].sum(axis=0) / len(code)).tolist()
+    own = digits[range(len(code)), list(map(int, code))]
+    is_printed = printed > _PLAINLY_PRINTED
+    as_letter = (digits[:, _NOT_DIGITS].max(axis=1) - own).max()
+    if as_letter > (_LETTER_IN_PRINT if is_printed else _LETTER_BY_HAND) or (
+        is_printed and _has_letter_o(code, glyphs, digits[:, LETTER_O])
+    ):
+        return refuse(reading, "not_a_digit", "Part of this looks like a letter.")
+    for middle, score in zip(glyphs.flat_middles, dashes, strict=True):
+        place = sum(left + right < middle for left, _, right, _ in glyphs.boxes)
+        if (
+            score > _PLAINLY_A_DASH
+            and 0 < place < len(code)
+            and place not in _dash_places(code, rules)
+        ):
+            detail = "It has a dash where a code has none, so it may be cut off or have a prefix."
+            return refuse(reading, "wrong_length", detail)
+    # Printed 0, 6, 8 and 9 are the same shapes either way up.
+    is_unsure = upright < _PLAINLY_UPRIGHT or (is_printed and "1" not in code)
+    if is_unsure and rules.rotate is None and (turned := turned_code(code)) not in (None, code):
+        return refuse(reading, "upside_down", f"Upside down, this reads as {turned}.")
+    return reading
+
+
+def _has_letter_o(code: str, glyphs: _Glyphs, as_o: Floats) -> bool:
+    """Printed digits are all about as wide, and in most typefaces the letter is wider."""
+    widths = [right - left for left, _, right, _ in glyphs.boxes]
+    others = [width for width, digit in zip(widths, code, strict=True) if digit not in "01"]
+    usual = sum(others) / len(others) if others else min(widths)
+    return any(
+        digit == "0" and score + _FOR_WIDTH * (width / usual - _WIDEST_ZERO) > 0
+        for digit, width, score in zip(code, widths, as_o.tolist(), strict=True)
+    )
+
+
+def _dash_places(code: str, rules: Rules) -> set[int]:
+    """After how many digits a dash may stand. With --digits, wherever any country has one."""
+    countries = COUNTRIES.values() if rules.lengths else [COUNTRIES[rules.country]]
+    forms = [form for each in countries for form in each.forms if form.count("#") == len(code)]
+    if not forms:
+        return set(range(2, len(code)))
+    return {len(form) - len(form.lstrip("#")) for form in forms}

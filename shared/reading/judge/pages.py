@@ -1,0 +1,69 @@
+"""Choose between the readings of one page: as a field, as a whole piece, and in another colour."""
+
+from collections.abc import Iterable
+
+from postsort.shared.postal.lengths import is_same_code
+from postsort.shared.reading.judge.codes import refuse
+from postsort.shared.reading.judge.numbers import weakness
+from postsort.shared.reading.locate.field_row import TextRow
+from postsort.shared.reading.locate.layout import Layout
+from postsort.shared.reading.readings import Reading
+
+_LONG_FOR_A_CODE = 3.6
+"""In heights of its characters."""
+
+
+def may_be_more_than_a_code(field: Reading, row: TextRow) -> bool:
+    """Whether a line that is no good code may have a prefix or a town beside one."""
+    is_long = row.box[2] - row.box[0] > _LONG_FOR_A_CODE * row.height
+    return is_long and weakness(field) > 1
+
+
+def judge_line(field: Reading, found: Iterable[Reading]) -> Reading:
+    """A field is refused for a cause, which only a prefix or a town overrules."""
+    for reading in sorted(found, key=weakness):
+        assert reading.box
+        has_prefix = field.box and reading.box[0] > 0.9 * field.box[0] + 0.1 * field.box[2]
+        if not weakness(reading) and (reading.found_by == "address" or has_prefix):
+            return reading
+    return field
+
+
+def judge_small_page(field: Reading, whole: Reading) -> Reading:
+    """A small page with more on it than a code is an address, or else merely crowded."""
+    return whole if whole.found_by == "address" or whole.reason == "no_code" else field
+
+
+def judge_large_page(field: Reading, whole: Reading, layout: Layout) -> Reading:
+    """Of a page with little writing on it, or with writing that fills it."""
+    if whole.found_by == "barcode" or (whole.found_by == "address" and not weakness(whole)):
+        return whole
+    if len(layout.lines_of_writing) > 2 and weakness(field) and whole.reason != "no_address":
+        return whole
+    if field.reason == "crowded" or (field.reason == "blank" and layout.has_writing):
+        return whole
+    if field.accepted and whole.accepted and not is_same_code(field.guess or "", whole.guess or ""):
+        return refuse(field, "low_margin", f"{whole.guess} reads as well as {field.guess}.")
+    is_sideways = whole.turn in (90, 270) and whole.guess
+    return whole if is_sideways and not field.accepted else field
+
+
+def may_be_hidden_by_red(reading: Reading) -> bool:
+    """Red print may hide a code, or pass for part of one that no address vouches for.
+
+    A red pen is also what strikes a code out, so that verdict stands.
+    """
+    if reading.accepted:
+        return reading.found_by == "field"
+    return reading.reason not in ("blank", "struck_out", "conflict")
+
+
+def judge_colours(grey: Reading, red: Reading) -> Reading:
+    """What is read without the red print and stamps, if that is the better reading."""
+    if not red.guess or (red.found_by == "field" and grey.reason in ("no_code", "no_address")):
+        return grey
+    if grey.accepted:
+        # A digit in red ink may have vanished, or the wall of a box.
+        is_same = grey.guess == red.guess or red.reason == "not_a_digit"
+        return grey if is_same else red
+    return red if red.accepted or weakness(red) < weakness(grey) or not grey.guess else grey

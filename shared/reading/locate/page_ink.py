@@ -1,0 +1,123 @@
+"""Find the marks on a whole page, at a size that is just enough to tell lines of text."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from postsort.shared.reading.arrays import Grey, Ints
+from postsort.shared.reading.image.ink import grey, mask_above, measure_levels, rectangle
+from postsort.shared.reading.image.long_lines import find_long_lines
+from postsort.shared.reading.kernels import kernel
+from postsort.shared.reading.locate.sheet import find_sheet
+from postsort.shared.reading.rules import Box
+
+LEFT, TOP, RIGHT, BOTTOM, AREA, DARKEST, LABEL = range(7)
+
+_WORKING_PIXELS = 900_000
+_BROADEST_STROKE = 19
+_DEEPEST_SHADOW, _BACKING = 0.65, 0.28
+"""Shares of the paper's brightness. Ink is measured against the paper around it down to the
+first, and what is darker than the second is no paper."""
+_MOST_MARKS = 2500
+
+
+class PageInk(NamedTuple):
+    shrink: int
+    """Pixels of the page to one of these images."""
+    sheet: Box
+    faint: Grey
+    """1 on all that is darker than the paper's grain."""
+    labels: Ints
+    """Each mark's pixels have its label, and paper has 0."""
+    marks: Ints
+    """(n, 7): the columns LEFT to LABEL."""
+    long_lines: Grey
+    """1 on the lines that were erased before the marks were found."""
+
+    def without(self, boxes: Sequence[Box]) -> Self:
+        """Without the marks in these boxes of the page."""
+        marks = self.marks
+        for box in np.reshape(boxes, (-1, 4)) / self.shrink:
+            middles = (marks[:, :RIGHT] + marks[:, RIGHT:AREA]) / 2
+            marks = marks[~((middles >= box[:2]) & (middles <= box[2:])).all(axis=1)]
+        return self._replace(marks=marks)
+
+
+def find_page_ink(page: Grey) -> PageInk:
+    shrink = min(math.ceil(math.sqrt(page.size / _WORKING_PIXELS)), min(page.shape))
+    height, width = page.shape[0] // shrink, page.shape[1] // shrink
+    if shrink == 1:
+        small = grey(cv2.GaussianBlur(page, (3, 3), 0.5))
+    else:
+        whole = page[: height * shrink, : width * shrink]
+        small = grey(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+    reach = rectangle(_BROADEST_STROKE, _BROADEST_STROKE)
+    paper = grey(cv2.morphologyEx(small, cv2.MORPH_CLOSE, reach))
+    bright = max(40, int(np.quantile(paper[::16, ::16], 0.85)))
+    dark = grey(cv2.divide(paper - small, cv2.max(paper, (_DEEPEST_SHADOW * bright,)), scale=220))
+    level, grain, _ = measure_levels(np.ascontiguousarray(dark[::3, ::3]))
+    floor = level + max(8, 3.5 * grain)
+    faint = mask_above(dark, floor) & mask_above(paper, _BACKING * bright)
+    # Against the darkest ink nearby, so that pencil is found on a page that has black print too.
+    nearby = cv2.convertScaleAbs(cv2.dilate(dark, rectangle(11, 11)), alpha=0.36, beta=0.64 * level)
+    mask = faint & (dark > nearby)
+
+    labels, marks = _find_marks(mask, dark)
+    long_lines = _long_lines(labels, marks)
+    if long_lines.any():
+        labels, marks = _find_marks(mask - long_lines, dark)
+    marks = marks[(marks[:, DARKEST] > level + 1.5 * (floor - level)) & (marks[:, AREA] > 2)]
+    # What is left of a frame or of the sheet's own edge spans much and fills little.
+    sides = marks[:, RIGHT:AREA] - marks[:, :RIGHT]
+    is_frame = (sides.min(axis=1) > min(mask.shape) / 4) & (
+        marks[:, AREA] < sides.prod(axis=1) / 16
+    )
+    sheet = find_sheet(paper)
+    marks = marks[~is_frame & sheet.holds(marks[:, :RIGHT] + sides // 2)]
+    if len(marks) > _MOST_MARKS:
+        marks = marks[np.argsort(-marks[:, AREA] * marks[:, DARKEST])[:_MOST_MARKS]]
+    return PageInk(shrink, sheet.box, faint, labels, marks, long_lines)
+
+
+def _find_marks(mask: Grey, dark: Grey) -> tuple[Ints, Ints]:
+    count, found = cv2.connectedComponents(mask)
+    labels, marks = np.asarray(found, np.int32), np.zeros((count, 7), np.int32)
+    _measure_marks(labels, dark, marks)
+    return labels, marks[1:]
+
+
+def _long_lines(labels: Ints, marks: Ints) -> Grey:
+    """Long means several times the size of the writing, whose own strokes must stay."""
+    found = np.zeros(labels.shape, np.uint8)
+    sides = marks[:, [RIGHT, BOTTOM]] - marks[:, [LEFT, TOP]]
+    shorter, longer = sides.min(axis=1), sides.max(axis=1)
+    letters = (shorter >= 4) & (longer < 3 * shorter) & (longer < min(labels.shape) / 4)
+    size = 0.0
+    if letters.any():
+        order = np.argsort(longer[letters])
+        weights = np.cumsum((longer * marks[:, DARKEST])[letters][order])
+        size = float(longer[letters][order][weights.searchsorted(weights[-1] / 2)])
+    shortest = int(max(45, 2.8 * size))
+    for left, top, right, bottom, _, _, label in marks[longer > shortest].tolist():
+        window = slice(max(0, top - 1), bottom + 1), slice(max(0, left - 1), right + 1)
+        mark = (labels[window] == label).view(np.uint8)
+        found[window] |= find_long_lines(mark, shortest, thickest=int(max(4, size / 6)))
+    return found
+
+
+@kernel
+def _measure_marks(labels: Ints, dark: Grey, marks: Ints) -> None:
+    for y in range(labels.shape[0]):
+        row = labels[y]
+        for x in range(labels.shape[1]):
+            if row[x] > 0:
+                mark = marks[np.uint32(row[x])]
+                if mark[AREA] == 0:
+                    mark[LEFT], mark[TOP], mark[LABEL] = x, y, row[x]
+                mark[LEFT], mark[RIGHT] = min(mark[LEFT], x), max(mark[RIGHT], x + 1)
+                mark[BOTTOM] = y + 1
+                mark[AREA] += 1
+                mark[DARKEST] = max(mark[DARKEST], dark[y, x])

@@ -1,0 +1,1 @@
+"""Read a line of an address: its letters as well as its digits."""
