@@ -18,7 +18,6 @@ from postsort.shared.reading.image.crops import (
     TINY,
     by_shape,
     is_crop_shaped,
-    is_field_shaped,
     lift_crops,
     may_be_plain_crop,
     plain_pixels,
@@ -28,13 +27,15 @@ from postsort.shared.reading.judge.codes import BLANK, Judge
 from postsort.shared.reading.judge.numbers import Setting
 from postsort.shared.reading.judge.pages import (
     judge_colours,
-    judge_large_page,
+    judge_field_or_address,
     judge_line,
-    judge_small_page,
+    judge_nearly_blank_page,
+    may_be_an_address,
     may_be_hidden_by_red,
     may_be_more_than_a_code,
 )
 from postsort.shared.reading.line_reader import LineReader
+from postsort.shared.reading.locate.kind_of_page import is_field
 from postsort.shared.reading.model.features import describe_crops
 from postsort.shared.reading.model.model import Model, load_model
 from postsort.shared.reading.page_reader import PageReader
@@ -152,7 +153,7 @@ class Reader:
 
     def _read_others(self, pages: Sequence[Grey], reds: Sequence[Red]) -> list[Reading]:
         """Pages that are no plain crop of one digit."""
-        small = [index for index, page in enumerate(pages) if is_field_shaped(page.shape)]
+        small = [index for index, page in enumerate(pages) if is_field(page)]
         fields = dict(zip(small, self._read_fields([pages[i] for i in small]), strict=True))
         readings = []
         for index, (page, red) in enumerate(zip(pages, reds, strict=True)):
@@ -178,15 +179,15 @@ class Reader:
 
     def _read_piece(self, page: Grey, red: Red, field: Reading | None) -> Reading:
         """`field` is what a page of a field's shape has been read as."""
-        if field and field.reason != "crowded":
+        if field and not may_be_an_address(field, page.shape):
             return field
         reader = PageReader(self._judge, self._places, page, red)
         whole = reader.read()
         if field:
-            return judge_small_page(field, whole)
-        if reader.layout.may_be_a_field:
+            return judge_field_or_address(field, whole)
+        if len(reader.layout.lines_of_writing) <= 1:
             (field,) = self._read_fields([page])
-            whole = judge_large_page(field, whole, reader.layout)
+            whole = judge_nearly_blank_page(field, whole, reader.layout)
         return reader.judge_lone_code(whole)
 
     @cached_property

@@ -55,6 +55,15 @@ def envelope(return_code, destination):
     return paste(page, handwrite(destination), 700, 540)
 
 
+def letter(destination, sender=()):
+    page = np.full((900, 1900), 255, np.uint8)
+    for row, line in enumerate(sender):
+        paste(page, typeset(line, 28), 40, 30 + 40 * row)
+    for row, line in enumerate(destination):
+        paste(page, typeset(line, 40), 700, 420 + 60 * row)
+    return page
+
+
 def tilted(page, degrees):
     return np.array(Image.fromarray(page).rotate(degrees, Image.BICUBIC, True, fillcolor=255))
 

@@ -34,11 +34,6 @@ def is_crop_shaped(shape: tuple[int, ...]) -> bool:
     return width <= _WIDEST_CROP * height
 
 
-def is_field_shaped(shape: tuple[int, ...]) -> bool:
-    """Too small or too narrow for a whole piece of mail."""
-    return min(shape) < 200 or shape[1] > 6 * shape[0]
-
-
 def is_one_character(shape: tuple[int, ...], ink_height: float) -> bool:
     """Whether a page is cut around one character, and is not a sheet with one mark on it."""
     height, width = shape

@@ -19,7 +19,8 @@ from postsort.shared.reading.text.text_model import bundled_text_model
 _LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 1.6
 """By how much a glyph may score better as a letter than as its digit."""
 _PLAINLY_PRINTED, _PLAINLY_UPRIGHT, _PLAINLY_A_DASH = 0.5, 0.35, -0.1
-_WIDEST_ZERO, _FOR_WIDTH = 1.1, 6.0
+_WIDEST_ZERO, _WIDEST_STEP, _PLAINLY_A_ZERO = 1.19, 1.25, -0.55
+_LOOSELY_SET = 0.815
 _O = NAMES.index("O")
 _NOT_DIGITS = [letter for letter in (*range(10, DASH), SYMBOL) if letter != _O]
 
@@ -65,15 +66,13 @@ def _checked(reading: Reading, glyphs: _Glyphs, scores: Floats, rules: Rules) ->
         is_printed and _has_letter_o(code, glyphs, digits[:, LETTER_O])
     ):
         return refuse(reading, "not_a_digit", "Part of this looks like a letter.")
+    places = {1} if is_printed and _stands_apart(glyphs) else set()
     for middle, score in zip(glyphs.flat_middles, dashes, strict=True):
-        place = sum(left + right < middle for left, _, right, _ in glyphs.boxes)
-        if (
-            score > _PLAINLY_A_DASH
-            and 0 < place < len(code)
-            and place not in _dash_places(code, rules)
-        ):
-            detail = "It has a dash where a code has none, so it may be cut off or have a prefix."
-            return refuse(reading, "wrong_length", detail)
+        if score > _PLAINLY_A_DASH:
+            places.add(sum(left + right < middle for left, _, right, _ in glyphs.boxes))
+    if (places := places - {0, len(code)}) and places - _dash_places(code, rules):
+        detail = "It has a dash where a code has none, so it may be cut off or have a prefix."
+        return refuse(reading, "wrong_length", detail)
     # Printed 0, 6, 8 and 9 are the same shapes either way up.
     is_unsure = upright < _PLAINLY_UPRIGHT or (is_printed and "1" not in code)
     if is_unsure and rules.rotate is None and (turned := turned_code(code)) not in (None, code):
@@ -82,14 +81,28 @@ def _checked(reading: Reading, glyphs: _Glyphs, scores: Floats, rules: Rules) ->
 
 
 def _has_letter_o(code: str, glyphs: _Glyphs, as_o: Floats) -> bool:
-    """Printed digits are all about as wide, and in most typefaces the letter is wider."""
+    """In most typefaces the letter is wider than any digit.
+
+    In one of fixed pitch, which sets its digits loosely, it is all but the same as a zero. That
+    matters where a reference would have its letter: in front.
+    """
     widths = [right - left for left, _, right, _ in glyphs.boxes]
-    others = [width for width, digit in zip(widths, code, strict=True) if digit not in "01"]
-    usual = sum(others) / len(others) if others else min(widths)
-    return any(
-        digit == "0" and score + _FOR_WIDTH * (width / usual - _WIDEST_ZERO) > 0
-        for digit, width, score in zip(code, widths, as_o.tolist(), strict=True)
-    )
+    if not (
+        others := [width for width, digit in zip(widths, code, strict=True) if digit not in "01"]
+    ):
+        return False
+    usual = sum(others) / len(others)
+    pitch = (glyphs.boxes[-1][2] - glyphs.boxes[0][2]) / (len(code) - 1)
+    if code[0] == "0" and usual < _LOOSELY_SET * pitch and as_o[0] > _PLAINLY_A_ZERO:
+        return True
+    zeros = (width for width, digit in zip(widths, code, strict=True) if digit == "0")
+    return max(zeros, default=0) > _WIDEST_ZERO * usual
+
+
+def _stands_apart(glyphs: _Glyphs) -> bool:
+    """Whether the first of some printed digits has room for a dash after it."""
+    first, *others = np.diff([left + right for left, _, right, _ in glyphs.boxes]).tolist()
+    return len(others) > 1 and first > _WIDEST_STEP * max(others)
 
 
 def _dash_places(code: str, rules: Rules) -> set[int]:

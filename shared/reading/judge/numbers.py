@@ -75,6 +75,8 @@ def judge_number(
         return unsupported(reading)
     if number.before.endswith("#") and "first" not in country.positions:
         return unsupported(reading)
+    if check and check.places.in_us and setting.is_alone:
+        return unsupported(reading)
     if check and check.places.in_us:
         return _judge_by_state(reading, check, setting.lines_below == 0 and number.ends_line)
     if check and (town := check.other_town(reading.guess)) and not weakness(reading):

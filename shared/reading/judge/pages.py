@@ -6,6 +6,7 @@ from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.reading.judge.codes import refuse
 from postsort.shared.reading.judge.numbers import weakness
 from postsort.shared.reading.locate.field_row import TextRow
+from postsort.shared.reading.locate.kind_of_page import is_too_small_for_a_piece
 from postsort.shared.reading.locate.layout import Layout
 from postsort.shared.reading.readings import Reading
 
@@ -29,16 +30,22 @@ def judge_line(field: Reading, found: Iterable[Reading]) -> Reading:
     return field
 
 
-def judge_small_page(field: Reading, whole: Reading) -> Reading:
-    """A small page with more on it than a code is an address, or else merely crowded."""
-    return whole if whole.found_by == "address" or whole.reason == "no_code" else field
+def may_be_an_address(field: Reading, shape: tuple[int, ...]) -> bool:
+    """Whether a page that looked like a field is worth reading as a whole piece."""
+    is_poor = weakness(field) or field.reason in ("blank", "struck_out")
+    return field.reason == "crowded" or bool(is_poor and not is_too_small_for_a_piece(shape))
 
 
-def judge_large_page(field: Reading, whole: Reading, layout: Layout) -> Reading:
-    """Of a page with little writing on it, or with writing that fills it."""
-    if whole.found_by == "barcode" or (whole.found_by == "address" and not weakness(whole)):
+def judge_field_or_address(field: Reading, whole: Reading) -> Reading:
+    if whole.found_by in ("address", "barcode") and not weakness(whole):
         return whole
-    if len(layout.lines_of_writing) > 2 and weakness(field) and whole.reason != "no_address":
+    is_address = whole.found_by == "address" or whole.reason == "no_code"
+    return whole if is_address and not field.guess else field
+
+
+def judge_nearly_blank_page(field: Reading, whole: Reading, layout: Layout) -> Reading:
+    """Of a whole piece with one line of writing at most."""
+    if whole.found_by == "barcode" or (whole.found_by == "address" and not weakness(whole)):
         return whole
     if field.reason == "crowded" or (field.reason == "blank" and layout.has_writing):
         return whole

@@ -19,7 +19,7 @@ _WRONGLY_ADDRESSED = 7.0
 _UNLISTED = 3.5
 _NATS_A_COST = 16.0
 _WORST_HANDICAP = 0.9
-_SECOND_OPINION, _MOST_SAID = 0.03, 8.0
+_SECOND_OPINION, _MOST_SAID = 0.015, 8.0
 _SPELLINGS = [(state, word) for state, words in STATE_SPELLINGS.items() for word in words]
 _NUMBERED_THINGS = (
     "Box POBox Postfach Suite Ste Apt Unit Room Dept Lot Route Floor Attn Account Acct Ref Number "

@@ -71,12 +71,6 @@ class Layout:
         sides = (self.boxes[:, 2:] - self.boxes[:, :2]).min(axis=1)
         return bool(self.lines_of_writing or np.count_nonzero(sides >= 3) >= _MANY_SPECKS)
 
-    @property
-    def may_be_a_field(self) -> bool:
-        """Whether the page has one line of writing at most, or writing that fills it."""
-        lines, side = self.lines_of_writing, min(self.ink.labels.shape)
-        return len(lines) <= 1 or any(line.height > side / 4 for line in lines)
-
     def strip(self, line: TextLineBox) -> Strip:
         scale, angle = STRIP_TEXT_HEIGHT / line.height, math.atan(line.slope)
         cos, sin = scale * math.cos(angle), scale * math.sin(angle)

@@ -52,8 +52,8 @@ class Number(NamedTuple):
     def prefix(self) -> str:
         """The letters of a country that are joined to the number by a dash, as in D-10115."""
         letters = self.before.lstrip(".")
-        if len(letters) > 1 and letters in _PREFIXES:
-            return letters  # The dash has run into its neighbour.
+        if letters in _PREFIXES:
+            return letters  # The dash is left out, or has run into its neighbour.
         return letters[:-1] if letters.endswith("-") and 1 < len(letters) <= 4 else ""
 
     @property
@@ -166,5 +166,7 @@ def _digit_runs(
                 if so_far + digit_costs[glyph] < best[right, count + 1]:
                     best[right, count + 1] = so_far + digit_costs[glyph]
                     steps[right, count + 1] = glyph
-                if count and so_far + skips[glyph] + _SKIP < best[right, count]:
-                    best[right, count], steps[right, count] = so_far + skips[glyph] + _SKIP, ~glyph
+                # A dash after one character marks a prefix.
+                skipped = so_far + skips[glyph] + _SKIP * (4 if count == 1 else 1)
+                if count and skipped < best[right, count]:
+                    best[right, count], steps[right, count] = skipped, ~glyph

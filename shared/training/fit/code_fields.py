@@ -7,7 +7,7 @@ from functools import cache
 from postsort.shared.postal.lengths import ZIP_DIGITS, ZIP_PLUS_4_DIGITS
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.frame import turn_box, turn_page
-from postsort.shared.reading.image.crops import is_field_shaped
+from postsort.shared.reading.locate.kind_of_page import is_field
 from postsort.shared.reading.model.model import load_model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.rules import Rules
@@ -25,8 +25,8 @@ def cut_out_codes(
     reader = cache(lambda rules: Reader(model("combined"), rules))
     fields, labels, kept = [], [], []
     for index, (page, label) in enumerate(zip(samples.pages, samples.labels, strict=True)):
-        is_field = len(label) == 1 or is_field_shaped(page.shape)
-        if found := (page, label) if is_field else _code_of(reader(rules[index]), page, label):
+        is_whole = len(label) > 1 and not is_field(page)
+        if found := _code_of(reader(rules[index]), page, label) if is_whole else (page, label):
             fields.append(found[0])
             labels.append(found[1])
             kept.append(index)

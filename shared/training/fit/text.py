@@ -146,8 +146,10 @@ def _align(line: PricedLine, wanted: list[int]) -> tuple[list[int], float]:
     return path[::-1], float(totals[-1, -1])
 
 
-def _likeness(lattice: Lattice, owners: Grey, count: int) -> tuple[Floats, Floats]:
-    """The share of ink that each glyph has in common with each character, and each one's ink."""
+def _likeness(lattice: Lattice, owners: Grey, count: int) -> tuple[Floats, Floats, Floats]:
+    """The share of ink that each glyph has in common with each character, the share of each
+    character's ink that it holds, and its own ink.
+    """
     ink, paths = lattice.line.ink, lattice.seams.paths
     ys, xs = np.nonzero(ink)
     owned = np.zeros((len(ys), count + 1), np.float32)
@@ -155,7 +157,11 @@ def _likeness(lattice: Lattice, owners: Grey, count: int) -> tuple[Floats, Float
     before = (xs < paths[:, ys]).astype(np.float32) @ owned
     held = (before[lattice.spans[:, 1]] - before[lattice.spans[:, 0]]).clip(0)
     masses = held.sum(axis=1, keepdims=True)
-    return (held / (masses + before[-1] - held + 1e-3))[:, 1:], masses[:, 0]
+    return (
+        (held / (masses + before[-1] - held + 1e-3))[:, 1:],
+        (held / (before[-1] + 1e-3))[:, 1:],
+        masses[:, 0],
+    )
 
 
 def _examples(
@@ -166,7 +172,11 @@ def _examples(
     model: TextModel | None,
     rng: np.random.Generator,
 ) -> TextExamples:
-    likeness, masses = _likeness(lattice, owners, len(text))
+    likeness, held, masses = _likeness(lattice, owners, len(text))
+    # A dash or a thin 1 adds little ink to its neighbour, but must not be lost in it.
+    matters = np.array([character not in " .,:" for character in text])
+    is_pair = np.count_nonzero((held > 0.75) & matters, axis=1) > 1
+    likeness[is_pair] = 0
     nearest: Ints = likeness.argmax(axis=1)
     share = likeness.max(axis=1)
     is_best = (share >= likeness.max(axis=0)[nearest]) & (share > _NEARLY)
