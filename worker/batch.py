@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 import cv2
 import numpy as np
 
+from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
 from postsort.shared.recipe import Recipe
@@ -14,6 +15,7 @@ from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.recording import record_batch
 from postsort.shared.store.jobs.records import Job, latest_job
+from postsort.shared.store.piece_writes import Identity
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.payloads import unpack
 from postsort.worker.logs import log
@@ -52,11 +54,13 @@ def sort_batch(
             log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
             result = sorter.sort_carefully(scans)
 
-    if patiently(
-        lambda: record_batch(database, job, batch_id, result.rows, result.review_items), patience
-    ):
-        return Counter(row.status for row in result.rows)
-    return Counter()
+    def contents() -> dict[Identity, bytes]:
+        return {(stored_name(scan.name), scan.page, scan.digest): scan.content for scan in scans}
+
+    def record() -> bool:
+        return record_batch(database, job, batch_id, result.rows, result.review_items, contents)
+
+    return Counter(row.status for row in result.rows) if patiently(record, patience) else Counter()
 
 
 @lru_cache(maxsize=4)

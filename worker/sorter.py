@@ -23,6 +23,7 @@ from postsort.shared.store.jobs.recording import ReviewItem
 from postsort.shared.store.jobs.records import load_blob, load_directory, load_plan
 from postsort.shared.store.piece_writes import Identity, Row
 from postsort.shared.store.review.review_queue import AUDIT, REVIEW
+from postsort.shared.traces import trace_of
 from postsort.shared.transport.payloads import Scan, file_digest
 from postsort.worker.review_items import review_item
 
@@ -40,7 +41,9 @@ class Sorted:
         # A library's message may quote any bytes, and Postgres takes neither NUL nor surrogates.
         detail = detail.replace("\0", "").encode(errors="replace").decode()
         source = stored_name(scan.name)
-        self.rows.append(Row(source, scan.page, scan.digest, Status.FAILED, reason, detail))
+        trace = scan.failure.trace if scan.failure else trace_of(scan.content)
+        row = Row(source, scan.page, scan.digest, Status.FAILED, reason, detail, trace=trace)
+        self.rows.append(row)
 
 
 class Sorter:
@@ -119,7 +122,7 @@ class Sorter:
         if bin_name is None and not reason:
             reason, detail = "not_in_plan", f"the plan has no bin for {guess}"
         # In a hot folder, an image may be read before the last bytes of its file arrive.
-        compare_pixels = scan.digest < 0 or self._watched
+        compare_pixels = self._watched or scan.is_cut_from_document
         return Row(
             stored_name(scan.name),
             scan.page,

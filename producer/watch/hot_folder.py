@@ -24,11 +24,12 @@ from postsort.shared.intake.folder import Folder
 from postsort.shared.intake.listing import Listing
 from postsort.shared.intake.loading import load_recipe
 from postsort.shared.intake.options import ReadingOptions
+from postsort.shared.intake.overlaps import warn_of_overlaps
 from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.scans.clutter import is_temporary
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import ledger, recording
+from postsort.shared.store.jobs import failures, ledger, recording
 from postsort.shared.store.jobs.control import JobStopped, JobTaken
 from postsort.shared.store.jobs.progress import job_progress
 from postsort.shared.store.jobs.records import (
@@ -92,6 +93,7 @@ class Watch:
         facts = {"database": store.database.name, **in_force(self._recipe)}
         facts["sorted by"] = dispatch.description
         log.info("Watching %s; %s.", self._root, "; ".join(map(": ".join, facts.items())))
+        warn_of_overlaps(store, self._key)
         self._load_known_files()
 
     def close(self) -> None:
@@ -154,7 +156,7 @@ class Watch:
             gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
             if self._mover:
                 old = dict(compress(zip(names, fingerprints, strict=True), was_known))
-                self._mover.move(folder, self._finished(old))
+                self._mover.move(folder, self._finished(self._mover.own_files(old)))
             for index in due:
                 was_known[index] = names[index] not in gone
             known.append(b"".join(compress(fingerprints, was_known)))
@@ -162,7 +164,7 @@ class Watch:
         if self._feeder:
             self._feeder.mark_listed()
         if unlistable:
-            self._store.write(lambda c: recording.forget_failures(c, self._jobs(c), unlistable))
+            self._store.write(lambda c: failures.forget_failures(c, self._jobs(c), unlistable))
         if self._mover:
             self._mover.end_round()
         self._known, self._unsettled, self._temporary = (
@@ -268,7 +270,7 @@ class Watch:
         """The sources whose failed rows are worth one more try, each with its latest such row."""
         if self._round % _RETRY_ROUNDS:
             return {}
-        retries = recording.doubtful_failures(connection, self._jobs(connection))
+        retries = failures.doubtful_failures(connection, self._jobs(connection))
         latest = {retries[piece]: piece for piece in sorted(retries)}
         self._retried &= retries.keys()
         return {source: piece for source, piece in latest.items() if piece not in self._retried}

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import logging
 import os
+import secrets
 import shutil
 import signal
 import sys
@@ -13,7 +14,6 @@ from itertools import count
 from pathlib import Path
 
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.exports.output import whole_file
 from postsort.shared.intake.folder import Folder
 from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages
 
@@ -22,7 +22,7 @@ log = logging.getLogger("postsort")
 _DOCUMENT_ROUNDS = 3
 """A TIFF or PDF stays for this many more listings, in case the scanner has another page."""
 _OPEN_DOCUMENT_ROUNDS = 150
-"""And this many, if a scanner may have it open and a copy would miss what is written later."""
+"""It stays this long if a scanner may have it open, since a copy would miss later writes."""
 _FOLLOWED = 1000
 """This many of the files that were renamed last are brought back if they change after all."""
 
@@ -39,7 +39,17 @@ class Mover:
         self._waited: dict[bytes, int] = {}
         self._waiting: dict[bytes, int] = {}
         self._renamed: dict[Path, tuple[str, Version]] = {}
+        self._linked: set[str] = set()
         self._complained = False
+
+    def own_files(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Leave out the files of folders that are only linked here. They belong elsewhere."""
+        folders = {name.rpartition("/")[0] for name in files}
+        linked = {name for name in folders if (self._root / name).resolve() != self._root / name}
+        for name in sorted(linked - self._linked):
+            log.info("%s is reached through a link, so its files are not moved.", self._root / name)
+        self._linked |= linked
+        return {name: files[name] for name in files if name.rpartition("/")[0] not in linked}
 
     def move(self, folder: Folder, finished: Mapping[str, bytes]) -> None:
         """`finished` has each file's fingerprint. A file that has changed since then stays."""
@@ -63,7 +73,7 @@ class Mover:
         for path, (name, version) in list(self._renamed.items()):
             with suppress(OSError):
                 if _version(path) != version:
-                    path.rename(_free_name(self._root / name))
+                    _rename_to_free_name(path, self._root / name)
                     del self._renamed[path]
         self._renamed = dict(list(self._renamed.items())[-_FOLLOWED:])
 
@@ -73,15 +83,14 @@ class Mover:
         may_grow = _is_document(source)
         if may_grow and rounds <= _DOCUMENT_ROUNDS:
             return False
-        target = _free_name(self.target / name)
         try:
-            source.rename(target)
+            target = _rename_to_free_name(source, self.target / name)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
             if may_grow and rounds <= _OPEN_DOCUMENT_ROUNDS and not _has_no_writer(source):
                 return False
-            _copy_and_remove(source, target, version)
+            _copy_and_remove(source, self.target / name, version)
         else:
             self._renamed.pop(target, None)
             self._renamed[target] = name, version
@@ -105,35 +114,57 @@ def _has_no_writer(path: Path) -> bool:
 
 
 def _version(path: Path) -> Version:
-    """What a move leaves as it is, and a write does not."""
+    """The size and mtime: a write changes them, and a move does not."""
     status = path.lstat()
     return status.st_size, status.st_mtime_ns
 
 
-def _free_name(wanted: Path) -> Path:
+def _rename_to_free_name(path: Path, wanted: Path) -> Path:
+    """Another watch may want the same name, so it is first claimed with an empty file."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    for number in count(1):
+        target = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
+        with suppress(FileExistsError):
+            target.touch(exist_ok=False)
+            break
+    try:
+        return path.replace(target)
+    except BaseException:
+        if not target.lstat().st_size:  # Ctrl-C may also come just after the rename.
+            target.unlink()
+        raise
 
 
-def _copy_and_remove(source: Path, target: Path, version: Version) -> None:
-    """The copy is whole and on its disk before the source goes."""
+def _copy_and_remove(source: Path, wanted: Path, version: Version) -> None:
+    """The copy is whole and on its disk before it gets its name, and before the source goes."""
     if not os.access(source.parent, os.W_OK):
         raise OSError("its folder is read-only")
-    with source.open("rb") as original, whole_file(target) as copy:
-        shutil.copyfileobj(original, copy)
+    copy = wanted.with_name(f".postsort-{secrets.token_hex(6)}.tmp")
     try:
+        with source.open("rb") as original, copy.open("xb") as file:
+            shutil.copyfileobj(original, file)
+            file.flush()
+            os.fsync(file.fileno())
         with suppress(OSError):  # Shares and FAT disks refuse modes, and some refuse a sync.
-            shutil.copystat(source, target)
+            shutil.copystat(source, copy)
+        _check_unchanged(source, version)
+        target = _rename_to_free_name(copy, wanted)
+    finally:
+        copy.unlink(missing_ok=True)
+    try:
         with suppress(OSError):
             _sync_folder(target.parent)
-        if _version(source) != version:
-            raise OSError("it changed while it was being copied")
+        _check_unchanged(source, version)
         source.unlink()
     except BaseException:
         if os.path.lexists(source):
             target.unlink(missing_ok=True)
         raise
+
+
+def _check_unchanged(source: Path, version: Version) -> None:
+    if _version(source) != version:
+        raise OSError("it changed while it was being copied")
 
 
 def _sync_folder(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
@@ -14,12 +14,11 @@ import sqlalchemy as sa
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError
 from postsort.shared.intake.folder import Folder
+from postsort.shared.intake.mending import Mending
 from postsort.shared.names import stored_name
 from postsort.shared.processes.timers import renewing
 from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.jobs.recording import (
-    broken_documents,
-    forget_failures,
     has_pieces,
     known_pieces,
 )
@@ -90,16 +89,14 @@ class Feeder:
         most = min(max(share, _FEWEST_PIECES), BATCH_PIECES)
         heaviest = min(self._dispatch.batch_bytes(), BATCH_BYTES)
         self.expected = max(self.expected, len(names))
-        broken = self._may_repeat and self._store.read(
-            lambda c: broken_documents(c, self.related_jobs)
-        )
+        mending = Mending(self._store, self.folder, self.related_jobs) if self._may_repeat else None
         scans: list[Scan] = []
         fingerprints: list[bytes] = []
         weight = 0
         for name in names:
             fingerprint, pages = self.folder.load(name)
-            if broken and stored_name(name) in broken:
-                pages = self._forgetting_the_tail(pages)
+            if mending and name in mending:
+                pages = mending.settle(name, pages)
             for scan in pages:
                 if weight >= heaviest:
                     self._send_new(scans, fingerprints)
@@ -140,15 +137,6 @@ class Feeder:
     def finish(self) -> None:
         while not self.resend_lost():
             self._dispatch.wait()
-
-    def _forgetting_the_tail(self, pages: Iterable[Scan]) -> Iterator[Scan]:
-        """Drop the failed row that stood for a half-written file's tail, if no page was there."""
-        last = None
-        for last in pages:
-            yield last
-        if last and not last.failure:
-            source, end = stored_name(last.name), last.page
-            self._store.write(lambda c: forget_failures(c, self.related_jobs, [source], past=end))
 
     def _contents(self, batch: ledger.Batch) -> ledger.Contents:
         return self._store.read(lambda c: ledger.contents_of(c, batch.id))

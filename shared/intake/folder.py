@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,7 @@ from postsort.shared.scans.failures import ScanError
 from postsort.shared.scans.limits import check_page_bytes
 from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages, split_pages
 from postsort.shared.store.jobs.recording import NO_CONTENT
+from postsort.shared.traces import NOTHING_SEEN, UNKNOWN, trace_of
 from postsort.shared.transport.payloads import Failure, Scan, page_digest
 
 # Opening a named pipe would otherwise wait for its writer.
@@ -71,7 +73,7 @@ class Folder:
             finally:
                 os.close(file)
         except ScanError as error:
-            return fingerprint, [_failed(name, 1, error.reason, error.detail)]
+            return fingerprint, [_failed(name, 1, error.reason, error.detail, UNKNOWN)]
         except OSError as error:
             # A link to itself, a socket or a pipe is no scan, unless it is named like one.
             if error.errno in (errno.ELOOP, errno.ENXIO) and not _looks_like_mail(name):
@@ -93,6 +95,15 @@ class Folder:
                 name, page, "unreadable_file", "the page was gone before it could be read"
             )
             yield next((scan for scan in scans if scan.page == page), gone)
+
+    def head(self, name: str) -> bytes:
+        """The start of a TIFF or PDF, by which it is traced; empty if it cannot be read."""
+        with (
+            suppress(OSError),
+            os.fdopen(os.open(name, _OPEN, dir_fd=self._descriptor), "rb") as file,
+        ):
+            return file.read(_READ_AT_ONCE) or b""
+        return b""
 
     def can_read(self, name: str) -> bool:
         return not any(scan.failure for scan in islice(self.load(name)[1], 1))
@@ -116,19 +127,22 @@ class Folder:
                 tries += crash.tries
                 if tries >= TRIES:
                     detail = f"the process that split the file {crash}; no later page was reached"
-                    yield _failed(name, done + 1, "crashed", detail)
+                    yield _failed(name, done + 1, "crashed", detail, trace_of(self.head(name)))
                     return
 
     def _split(self, task: tuple[str, int]) -> Iterator[Scan]:
         name, done = task
         try:
             with (self.root / name).open("rb") as file:
+                head = file.read(_READ_AT_ONCE)
                 for page in islice(split_pages(file), done, None):
                     done = page.number
-                    failure = Failure(page.error.reason, page.error.detail) if page.error else None
+                    failure = None
+                    if error := page.error:
+                        failure = Failure(error.reason, error.detail, trace_of(head))
                     yield Scan(name, done, page_digest(page.digest), page.data, failure)
-        except OSError as error:
-            yield _unreadable(name, done + 1, error)
+        except OSError as fault:
+            yield _unreadable(name, done + 1, fault)
 
 
 def _looks_like_mail(name: str) -> bool:
@@ -144,5 +158,5 @@ def _unreadable(name: str, page: int, error: OSError) -> Scan:
     return _failed(name, page, "unreadable_file", what)
 
 
-def _failed(name: str, page: int, reason: str, detail: str) -> Scan:
-    return Scan(name, page, NO_CONTENT, b"", Failure(reason, detail))
+def _failed(name: str, page: int, reason: str, detail: str, trace: str = NOTHING_SEEN) -> Scan:
+    return Scan(name, page, NO_CONTENT, b"", Failure(reason, detail, trace))

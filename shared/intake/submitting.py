@@ -18,12 +18,13 @@ from postsort.shared.intake.fingerprints import Fingerprints
 from postsort.shared.intake.listing import CHUNK, Listing
 from postsort.shared.intake.loading import Loader, load_recipe
 from postsort.shared.intake.options import ReadingOptions
+from postsort.shared.intake.overlaps import warn_of_overlaps
 from postsort.shared.names import stored_name
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import control, ledger
+from postsort.shared.store.jobs.failures import failed_sources, forget_failures
 from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
-from postsort.shared.store.jobs.recording import failed_sources, forget_failures
 from postsort.shared.store.jobs.records import (
     HIGH,
     NORMAL,
@@ -79,6 +80,7 @@ def submit_path(
         store = PatientStore(database, settings.PATIENCE_SECONDS.number())
         dispatch.attach(database)
         job = store.write(lambda c: _find_or_start(c, submission, recipe, blobs), exclusive=True)
+        warn_of_overlaps(store, job.path)
         resume = store.read(lambda c: resume_command(c, job))
         try:
             progress, sent, passed_over = _feed_until_done(store, dispatch, job, submission, report)

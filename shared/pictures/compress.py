@@ -14,17 +14,20 @@ from postsort.shared.scans.png import is_bare_grey_png
 SMALL_PIXELS = 300_000
 """A page up to this size is a cropped field. It loses no pixel, since models are trained on it."""
 MOST_BYTES = 150_000
-"""A larger page is stored in this much at most, however large its scan is."""
+"""A larger page is made to fit this, however large its scan is."""
 
 _SIDES = (2000, 1600, 1200)
 """The longest sides that are tried. Below the last, the print on an envelope is hard to read."""
+_BILEVEL_SIDE = 4000
+"""A page of one bit is kept at full size up to this, since shrinking it saves few bytes."""
 _JPEG_QUALITIES = (75, 50, 30)
 
 
 def compress_picture(page: Grey, scan: bytes) -> bytes:
-    """An image file of the whole `page`, which was decoded from `scan`, without the scan's notes.
+    """An image file of the whole `page`, which was decoded from `scan` and is never larger.
 
-    It is larger than the scan only where no legible picture is smaller, as for a PDF of plain text.
+    So a batch's pictures take no more memory and disk than the batch. The scan's notes are left
+    out, unless no legible picture is smaller than the scan itself, as for a PDF of plain text.
     """
     small = page.size <= SMALL_PIXELS
     if small and is_bare_grey_png(scan):
@@ -35,7 +38,7 @@ def compress_picture(page: Grey, scan: bytes) -> bytes:
         if len(picture) <= most:
             return picture
         too_large.append(picture)
-    return min(too_large, key=len)
+    return min([*too_large, scan], key=len)
 
 
 def _lossless(page: Grey, scan: bytes) -> Iterator[bytes]:
@@ -45,7 +48,7 @@ def _lossless(page: Grey, scan: bytes) -> Iterator[bytes]:
 
 def _best_first(page: Grey, scan: bytes) -> Iterator[bytes]:
     bilevel = _is_bilevel(page)
-    if len(scan) <= MOST_BYTES and (bilevel or max(page.shape) <= _SIDES[0]):
+    if len(scan) <= MOST_BYTES and max(page.shape) <= (_BILEVEL_SIDE if bilevel else _SIDES[0]):
         yield from _scan_itself(page, scan)
     for side in sorted({min(side, max(page.shape)) for side in _SIDES}, reverse=True):
         shrunk = _shrink(page, side)

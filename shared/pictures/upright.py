@@ -1,15 +1,19 @@
 """Turn a stored picture the right way up."""
 
+import threading
 from typing import NamedTuple
 
 from postsort.shared.scans.formats import format_of
+
+_decoding = threading.Lock()
+"""PDFium must not be used by two of the server's threads at once."""
 
 
 class Picture(NamedTuple):
     """A whole piece, as it lay in the scanner."""
 
     content: bytes
-    """A PNG, JPEG or TIFF file."""
+    """A file of one page, mostly a PNG or JPEG."""
     turn: float
     """The degrees clockwise that make it upright."""
 
@@ -34,5 +38,6 @@ class Picture(NamedTuple):
         from postsort.shared.reading.frame import turn_page
         from postsort.shared.scans.decode import decode_page
 
-        page = turn_page(decode_page(self.content), self.turn)
+        with _decoding:
+            page = turn_page(decode_page(self.content), self.turn)
         return cv2.imencode(f".{format_name}", page)[1].tobytes()

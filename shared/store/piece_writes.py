@@ -31,6 +31,7 @@ class Row(NamedTuple):
     residual: float | None = None
     margin: float | None = None
     found_by: str | None = None
+    trace: str | None = None
 
     @property
     def identity(self) -> Identity:

@@ -136,6 +136,8 @@ pieces = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("updated_at", Moment, nullable=False),
     sa.Column("found_by", sa.Text),
+    # Of a failed file that may yet be mended. jobs/failures.py and shared/traces.py explain it.
+    sa.Column("trace", sa.Text),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
     # With job_id first, Postgres would use this index to find one source, and read the whole job.
     sa.Index("pieces_by_status", "status", "job_id"),

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from postsort.shared.errors import PostsortError
+from postsort.shared.traces import NOTHING_SEEN
 
 _MAGIC = b"postsort batch 1\n"
 
@@ -17,6 +18,8 @@ class Failure(NamedTuple):
 
     reason: str
     detail: str
+    trace: str = NOTHING_SEEN
+    """Of the file that failed."""
 
 
 class Scan(NamedTuple):
@@ -30,6 +33,10 @@ class Scan(NamedTuple):
     content: bytes
     """An image file of one page; empty if there is a failure."""
     failure: Failure | None = None
+
+    @property
+    def is_cut_from_document(self) -> bool:
+        return self.digest < 0
 
 
 class DamagedPayload(PostsortError):

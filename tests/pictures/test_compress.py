@@ -73,3 +73,14 @@ def test_a_field_loses_no_pixel_and_keeps_no_note(form):
     stored = compress_picture(page := decode_page(scan), scan)
     assert np.array_equal(decode_page(stored), page)
     assert len(stored) <= len(scan) and NOTE not in stored
+
+
+@pytest.mark.parametrize("width", [500, 1900])
+def test_a_tiny_file_of_many_pixels_is_stored_no_larger_and_still_shows(width):
+    tile = np.random.default_rng(0).integers(0, 256, (37, 41), np.uint8)
+    page = np.ascontiguousarray(np.tile(tile, (50, 50))[: width // 2, :width])
+    scan = as_scan(Image.fromarray(page), "WebP", lossless=True)
+    stored = compress_picture(decode_page(scan), scan)
+    assert len(stored) <= len(scan) < 10_000
+    media_type, shown = Picture(stored, 0).for_browser()
+    assert media_type == "image/png" and np.array_equal(decode_page(shown), page)

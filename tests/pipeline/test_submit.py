@@ -347,3 +347,13 @@ def test_under_a_region_the_keyer_gets_the_whole_piece_upright_with_its_code_box
     left, top, right, bottom = (np.array(keyed.box) * (700, 400, 700, 400)).round().astype(int)
     assert left >= 350 and top >= 240
     assert (upright[top:bottom, left:right] < 128).sum() > 0.95 * (code < 128).sum()
+
+
+def test_a_folder_and_its_subfolder_are_not_sorted_twice_without_a_word(local, mail):
+    write_digits(mail / "monday", 2)
+    local.run("submit", mail / "monday")
+    assert f"Job 1 ({mail}/monday) already has 2 of these" in local.run("submit", mail).stderr
+    write_digits(mail / "mon", 1)
+    assert "already has" not in local.run("submit", mail / "mon").stderr
+    said = local.run("submit", mail / "monday/digit-000000.png").stderr
+    assert said.count("already has 1 of these") == 2

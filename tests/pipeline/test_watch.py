@@ -1,11 +1,14 @@
 import io
 import json
+import shutil
 import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from postsort.producer.watch.moving import Mover
+from postsort.shared.intake.folder import Folder
 from tests.pipeline.test_submit import pages_of, write_tiff
 from tests.support.scans import write_digits
 from tests.support.waiting import wait_until
@@ -71,7 +74,7 @@ def test_files_that_read_before_their_last_bytes_came_end_with_one_row(local, in
         pages_of(["12345"])[0].save(inbox / name)
     wholes = {path: path.read_bytes() for path in inbox.iterdir()}
     for path, whole in wholes.items():
-        path.write_bytes(whole[:-3])
+        path.write_bytes(whole[: -30 if path.suffix == ".pdf" else -3])
     watch = start_watch(local, inbox)
     wait_for(local, [("a.png", 1, False), ("b.pdf", 1, False), ("b.pdf", 2, True)])
     for path, whole in wholes.items():
@@ -233,3 +236,49 @@ def test_a_watch_stops_and_moves_nothing_once_its_sqlite_file_is_gone(postsort, 
     assert "deleted or replaced" in watch.wait(status=1).stderr
     assert [path.name for path in inbox.iterdir()] == list(labels)
     assert (postsort.cwd / "postsort.db").exists() == replaced
+
+
+def test_a_letter_that_takes_a_failed_files_name_is_moved_and_the_failure_stays(postsort, inbox):
+    (inbox / "scan.png").write_bytes(png_of("12345")[:900])
+    watch = start_watch(postsort, inbox, "--move-to", "done")
+    wait_for(postsort, [("scan.png", 1, True)])
+    (inbox / "scan.png").write_bytes(png_of("67890"))
+    wait_until(lambda: not any(inbox.iterdir()), "the file to be moved")
+    stop(watch)
+    wait_for(postsort, [("scan.png", 1, True), ("scan.png", 1, False)])
+
+
+def test_the_files_of_a_linked_folder_are_read_and_not_moved(postsort, inbox, tmp_path):
+    write_digits(tmp_path / "archive/old", 1)
+    (inbox / "link").symlink_to(tmp_path / "archive")
+    [own] = write_digits(inbox, 1, start=1)
+    watch = start_watch(postsort, inbox, "--move-to", "done")
+    wait_until(lambda: not (inbox / own).exists(), "the folder's own file to be moved")
+    stop(watch)
+    wait_for(postsort, [(own, 1, False), ("link/old/digit-000000.png", 1, False)])
+    assert (tmp_path / "archive/old/digit-000000.png").exists()
+    assert [path.name for path in (tmp_path / "done").iterdir()] == [own]
+
+
+def test_a_watch_that_is_overtaken_while_it_copies_overwrites_nothing(tmp_path, monkeypatch):
+    copy = shutil.copyfileobj
+
+    def move(name):
+        with Folder(tmp_path / name) as folder:
+            finished = {"scan.png": folder.fingerprint("scan.png")}
+            Mover(tmp_path / name, Path(done)).move(folder, finished)
+
+    def let_the_other_pass(original, file):
+        monkeypatch.undo()
+        move("fast")
+        copy(original, file)
+
+    for name in ("slow", "fast"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "scan.png").write_text(name)
+    monkeypatch.setattr(shutil, "copyfileobj", let_the_other_pass)
+    with TemporaryDirectory(dir="/dev/shm") as done:
+        move("slow")
+        moved = {path.name: path.read_text() for path in Path(done).iterdir()}
+    assert moved == {"scan.png": "fast", "scan-2.png": "slow"}
+    assert list(tmp_path.glob("*/scan.png")) == []

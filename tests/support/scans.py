@@ -1,5 +1,6 @@
 """Folders of scans, written from the bundled sample. Each writer returns {file name: label}."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,11 @@ def write_blanks(folder, count):
     for name in labels:
         write_page(Path(folder, name), np.full((80, 300), 255, np.uint8))
     return labels
+
+
+def file_of_codes(form, codes):
+    """The bytes of an image file with a page for each code. The same codes give the same pages."""
+    first, *rest = (Image.fromarray(compose_code(code, np.random.default_rng(1))) for code in codes)
+    file = io.BytesIO()
+    first.save(file, form, **{"save_all": True, "append_images": rest} if rest else {})
+    return file.getvalue()

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -13,9 +13,11 @@ from postsort.shared.statuses import Status
 from postsort.shared.store.bulk import insert_rows
 from postsort.shared.store.database import Conflict, Database
 from postsort.shared.store.jobs import ledger
+from postsort.shared.store.jobs.failures import IS_OPEN, failed_sources
 from postsort.shared.store.jobs.records import Job, related_jobs
 from postsort.shared.store.piece_writes import Identity, Row, delete_pieces, insert_pieces
 from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
+from postsort.shared.traces import NOTHING_SEEN, is_same_letter
 
 NO_CONTENT = 0
 """The digest of a file that was empty, or of which nothing could be read."""
@@ -48,6 +50,8 @@ class Known(NamedTuple):
     digest: int
     pixel_digest: int | None
     failure: str | None
+    """The reason, if it failed."""
+    trace: str | None
 
 
 def record_batch(
@@ -56,8 +60,12 @@ def record_batch(
     batch_id: int,
     rows: Sequence[Row],
     items: Mapping[Identity, ReviewItem],
+    contents: Callable[[], Mapping[Identity, bytes]] = dict,
 ) -> bool:
-    """False, with nothing changed, when the batch is already done, cancelled or deleted."""
+    """False, with nothing changed, when the batch is already done, cancelled or deleted.
+
+    `contents` gives the bytes of the rows' scans, which tell whether they mend a failed row.
+    """
     for tries in range(_CONFLICT_TRIES):
         try:
             with database.write() as connection:
@@ -70,7 +78,7 @@ def record_batch(
                 related = related_jobs(connection, job)
                 paged = any(row.pixel_digest for row in rows)
                 compare = tries or paged or _may_replace_failures(connection, related, rows)
-                new = _reconcile(connection, related, rows) if compare else rows
+                new = _reconcile(connection, related, rows, contents()) if compare else rows
                 insert_pieces(connection, job.id, new)
                 kept = {row.identity for row in new} if compare else items
                 _queue_for_keyers(
@@ -85,15 +93,19 @@ def record_batch(
 def known_pieces(
     connection: sa.Connection, job_ids: Collection[int], sources: Collection[str]
 ) -> dict[tuple[str, int], list[Known]]:
-    """The rows that these sources have in these jobs, by source and page."""
+    """These sources' rows in these jobs, by source and page, but for closed failures."""
     failure = sa.case((pieces.c.status == Status.FAILED, pieces.c.reason)).label("failure")
-    query = sa.select(*pieces.c["source", "page", "id", "digest", "pixel_digest"], failure)
-    query = query.where(pieces.c.job_id.in_(job_ids))
+    query = sa.select(
+        *pieces.c["source", "page", "id", "digest", "pixel_digest"], failure, pieces.c.trace
+    )
+    query = query.where(
+        pieces.c.job_id.in_(job_ids), failure.is_(None) | pieces.c.trace.is_not(None)
+    )
     if connection.dialect.name == "sqlite":
         query = query.where(pieces.c.source.in_(sa.bindparam("sources", expanding=True)))
     else:
-        # One look-up a name. Its statistics never know of the newest job, so Postgres would
-        # rather read all of that job, for every batch.
+        # One look-up a name. Postgres's statistics never know of the newest job, so with a
+        # plain IN it would read all of that job for every batch.
         name = sa.func.unnest(sa.bindparam("sources", type_=sa.ARRAY(sa.Text))).alias("name")
         rows = query.where(pieces.c.source == name.column).offset(0).correlate(name).lateral()
         query = sa.select(rows).select_from(name.join(rows, sa.true()))
@@ -106,47 +118,18 @@ def known_pieces(
     return dict(known)
 
 
+def count_pieces(connection: sa.Connection, job_id: int, under: str | None = None) -> int:
+    """Of a job, or only of its file or subfolder `under`."""
+    query = sa.select(sa.func.count()).where(pieces.c.job_id == job_id)
+    if under is not None:
+        # The digit 0 is the character after the slash. Unlike LIKE, a range uses the index.
+        in_folder = (pieces.c.source >= f"{under}/") & (pieces.c.source < f"{under}0")
+        query = query.where((pieces.c.source == under) | in_folder)
+    return connection.execute(query).scalar_one()
+
+
 def has_pieces(connection: sa.Connection, job_ids: Collection[int]) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(pieces.c.job_id.in_(job_ids)))))
-
-
-def failed_sources(job_ids: Collection[int]) -> sa.Select[str]:
-    return sa.select(pieces.c.source).where(
-        pieces.c.job_id.in_(job_ids), pieces.c.status == Status.FAILED
-    )
-
-
-def doubtful_failures(connection: sa.Connection, job_ids: Collection[int]) -> dict[int, str]:
-    """The source of each failed row that may be out of date though its file is unchanged, by id.
-
-    A share may have held the file locked. Or a half-written file was committed after the whole
-    one, so that the page also has a good row, or lies past the file's real end.
-    """
-    good = pieces.alias("good")
-    also_read = sa.exists().where(
-        good.c.job_id.in_(job_ids),
-        good.c.source == pieces.c.source,
-        good.c.page == pieces.c.page,
-        good.c.status != Status.FAILED,
-    )
-    doubtful = (pieces.c.reason == "unreadable_file") | (pieces.c.page > 1) | also_read
-    query = failed_sources(job_ids).add_columns(pieces.c.id).where(doubtful)
-    return {piece_id: source for source, piece_id in connection.execute(query)}
-
-
-def broken_documents(connection: sa.Connection, job_ids: Collection[int]) -> set[str]:
-    """The sources that have a failed row after their first page."""
-    return set(connection.scalars(failed_sources(job_ids).where(pieces.c.page > 1)))
-
-
-def forget_failures(
-    connection: sa.Connection, job_ids: Collection[int], sources: Collection[str], past: int = 0
-) -> None:
-    """Drop failed rows that no page will replace: a subfolder's, or those `past` a file's end."""
-    failed = (
-        (pieces.c.status == Status.FAILED) & pieces.c.source.in_(sources) & (pieces.c.page > past)
-    )
-    delete_pieces(connection, pieces.c.job_id.in_(job_ids) & failed)
 
 
 def _may_replace_failures(
@@ -159,26 +142,27 @@ def _may_replace_failures(
 
 
 def _reconcile(
-    connection: sa.Connection, job_ids: Collection[int], rows: Sequence[Row]
+    connection: sa.Connection,
+    job_ids: Collection[int],
+    rows: Sequence[Row],
+    contents: Mapping[Identity, bytes],
 ) -> list[Row]:
     """Delete the failed rows that `rows` replace, and return those of `rows` that are new."""
     known = known_pieces(connection, job_ids, [row.source for row in rows])
     new, replaced = [], []
-    for row in {row.identity: row for row in rows}.values():
-        failed = row.status == Status.FAILED
+    for identity, row in {row.identity: row for row in rows}.items():
         is_new = True
         for old in known.get((row.source, row.page), ()):
-            same = old.digest == row.digest or bool(
-                row.pixel_digest and old.pixel_digest == row.pixel_digest
-            )
-            if old.failure is None or (same and failed and old.failure == row.reason):
+            same_pixels = bool(row.pixel_digest) and old.pixel_digest == row.pixel_digest
+            same = old.digest == row.digest or same_pixels
+            if old.failure is None or (same and old.failure == row.reason):
                 is_new &= not same
-            elif not failed or same or old.digest == NO_CONTENT:
+            elif same or is_same_letter(old.trace or NOTHING_SEEN, contents.get(identity, b"")):
                 replaced.append(old.id)
         if is_new:
             new.append(row)
     if replaced:
-        delete_pieces(connection, pieces.c.id.in_(replaced) & (pieces.c.status == Status.FAILED))
+        delete_pieces(connection, pieces.c.id.in_(replaced) & IS_OPEN)
     return new
 
 

@@ -23,6 +23,11 @@ def upgrade() -> None:
     # No batch operations here. On SQLite they drop the table, which deletes what refers to it.
     op.add_column("pieces", sa.Column("found_by", sa.Text()))
     op.execute("UPDATE pieces SET found_by = 'field' WHERE guess IS NOT NULL")
+    op.add_column("pieces", sa.Column("trace", sa.Text()))
+    op.execute(
+        "UPDATE pieces SET trace = CASE WHEN digest = 0 AND reason <> 'too_large' THEN '' "
+        "ELSE 'unknown' END WHERE status = 'failed'"
+    )
     op.add_column("review_items", sa.Column("box", sa.JSON(none_as_null=True)))
     op.add_column(
         "review_items",
