@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from postsort.shared.postal.directory import Directory
+from postsort.shared.postal.plan import Plan
 from tests.support.commands import Postsort
+from tests.support.mailroom import Mailroom
 from tests.support.programs import chromium_path
 from tests.support.servers import PostgresServer, RedisServer
 
@@ -99,3 +102,19 @@ def cluster(tmp_path, database_url, broker_url):
 def chromium():
     """The browser's path, for Playwright's `executable_path`."""
     return str(chromium_path())
+
+
+@pytest.fixture
+def mailroom(database_url):
+    """On each database in turn; the `local` fixture's command uses the same one."""
+    with Mailroom(database_url) as mailroom:
+        yield mailroom
+
+
+@pytest.fixture
+def lists(tmp_path):
+    """A job's plan and directory: 12345 and 12845 are in both, and 99950 has no bin."""
+    plan = tmp_path / "plan.csv"
+    plan.write_text("prefix,bin\n123,Schenectady\n128,Glens Falls\n555,Spare\n")
+    places = {"12345": "Schenectady, NY", "12845": "Lake George, NY", "99950": "Ketchikan, AK"}
+    return {"plan": Plan.load(plan), "directory": Directory(places)}

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from postsort.shared.store.review.audit import missort_rate
 from postsort.shared.store.review.purging import purge_images
-from tests.web.desks import StoreDesk
+from tests.support.desks import StoreDesk
 
 NAMES = ("one", "two", "three")
 MACHINE_READ = "12345"

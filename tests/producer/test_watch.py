@@ -9,7 +9,7 @@ import pytest
 
 from postsort.producer.watch.moving import Mover
 from postsort.shared.intake.folder import Folder
-from tests.pipeline.test_submit import pages_of, write_tiff
+from tests.producer.test_submit import pages_of, write_tiff
 from tests.support.scans import write_digits
 from tests.support.waiting import wait_until
 
