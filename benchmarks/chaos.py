@@ -3,8 +3,9 @@
 The mail comes in trays, each a job; every fourth goes to the local pool and the rest to Celery.
 A fault counts only if it strikes while its tray is unfinished. Nobody steps in, except to start
 again what was killed, and to submit again once missing files are back. Every fifth tray also holds
-a symlink loop and an image that crashes or hangs its decoder. The seed fixes the order of the
-faults; their exact moments depend on the machine.
+a symlink loop and an image that crashes or hangs its decoder. As often, a backup is taken in
+mid-tray, and restored once the tray is done. The seed fixes the order of the faults; their exact
+moments depend on the machine.
 """
 
 import random
@@ -17,7 +18,15 @@ from pathlib import PurePath
 
 from benchmarks import inputs, mishaps
 from benchmarks.bench import Bench, parser_for
-from tests.support.faults import POISON, count_batches, count_rows, outcomes, write_poison
+from benchmarks.hot_folders import watches
+from tests.support.faults import (
+    POISON,
+    count_batches,
+    count_rows,
+    outcomes,
+    payloads_in,
+    write_poison,
+)
 from tests.support.servers import RedisServer
 from tests.support.waiting import wait_until
 
@@ -61,12 +70,13 @@ class Chaos(Bench):
         with RedisServer() as redis, self.postsort(database, redis) as postsort:
             shift = Shift(self, postsort, redis, database)
             for trays in count(1):
-                shift.sort(self.tray(trays - 1), "local" if trays % 4 == 0 else "cluster")
+                dispatch = "local" if trays % 4 == 0 else "cluster"
+                shift.sort(self.tray(trays - 1), dispatch, with_restore=trays % 5 == 3)
                 enough = shift.faults.total() >= self.options.faults
                 if enough and trays >= self.options.trays:
                     break
             found = outcomes(postsort)
-            wait_until(lambda: not redis.client.keys("postsort:*:batch:*"), "Redis to be cleared")
+            wait_until(lambda: not payloads_in(redis), "Redis to be cleared")
         for name, number in shift.faults.most_common():
             self.report(f"  {name.replace('_', ' ')}", f"{number:7}")
         self.report("faults", f"{shift.faults.total():7}")
@@ -115,7 +125,7 @@ class Shift:
     def pause(self):
         time.sleep(self.random.uniform(0.2, 1.5))
 
-    def sort(self, folder, dispatch):
+    def sort(self, folder, dispatch, with_restore):
         self._folder, self._dispatch, self.must_submit_again = folder, dispatch, False
         self.files = sorted(folder.glob("*.png"))
         for worker in self.workers:
@@ -125,6 +135,8 @@ class Shift:
         self.submit()
         undone = partial(count_batches, self.postsort, "unsent", "waiting", "working")
         wait_until(lambda: undone() or count_rows(self.postsort) > rows, "a batch")
+        if with_restore:
+            mishaps.back_up(self)
         for _ in range(FAULTS_A_TRAY):
             # A fault strikes when work goes on again or, if that takes long, on top of the last.
             with suppress(TimeoutError):
@@ -136,6 +148,11 @@ class Shift:
             rows = count_rows(self.postsort)
         self._wait_for_producers()
         if self.must_submit_again:
+            self.submit()
+            self._wait_for_producers()
+        if with_restore:
+            mishaps.restore(self)
+            self.faults["backup_restored"] += 1
             self.submit()
             self._wait_for_producers()
 
@@ -170,7 +187,7 @@ def postgres(bench):
     bench.disturb("postgres")
 
 
-PARTS = {part.__name__: part for part in (sqlite, postgres)}
+PARTS = {part.__name__: part for part in (sqlite, postgres, watches)}
 
 if __name__ == "__main__":
     parser = parser_for(__doc__, PARTS)

@@ -6,11 +6,14 @@ import time
 from tests.support.faults import (
     full_disk,
     kill,
+    payloads_in,
     pool_children,
     processes_of,
     redis_at_its_limit,
     sqlite_held,
 )
+from tests.support.programs import postgres_path
+from tests.support.waiting import wait_until
 
 
 def pool_child_killed(shift):
@@ -117,6 +120,34 @@ def files_away_for_a_while(shift):
         path.unlink(missing_ok=True)
         path.write_bytes(data)
     shift.must_submit_again = True
+
+
+def back_up(shift):
+    if shift.postgres:
+        _run_postgres_program(shift, "pg_dump", "--format=custom", "--file=backup")
+    else:
+        shift.postsort.run("backup", "backup")
+
+
+def restore(shift):
+    """Stop the workers, go back to the backup, and start them again."""
+    wait_until(lambda: not payloads_in(shift.redis), "Redis to be cleared")
+    while shift.workers:
+        shift.workers.pop().kill()
+    if shift.postgres:
+        url = shift.postsort.database_url
+        shift.postgres.drop_database(url)
+        shift.postgres.execute(f"CREATE DATABASE {url.rpartition('/')[2]}")
+        _run_postgres_program(shift, "pg_restore", "--single-transaction", "backup")
+    shift.postsort.run("restore", "--finish" if shift.postgres else "backup")
+    shift.hire_workers()
+    for worker in shift.workers:
+        worker.wait_for_output("ready")
+
+
+def _run_postgres_program(shift, name, *arguments):
+    database = f"--dbname={shift.postsort.database_url}"
+    shift.postsort.run(database, *arguments, program=postgres_path(name))
 
 
 ANYWHERE = [
