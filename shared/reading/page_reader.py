@@ -12,11 +12,12 @@ from postsort.shared.reading.box_reader import read_boxes
 from postsort.shared.reading.frame import fractions_of, turn_page
 from postsort.shared.reading.judge import addresses as verdicts
 from postsort.shared.reading.judge.codes import Judge
+from postsort.shared.reading.judge.numbers import unsupported, weakness
 from postsort.shared.reading.locate.blocks import Block
 from postsort.shared.reading.locate.box_rows import BoxRow, find_box_rows
 from postsort.shared.reading.locate.field_row import affine
 from postsort.shared.reading.locate.layout import Layout
-from postsort.shared.reading.locate.page_ink import find_page_ink
+from postsort.shared.reading.locate.page_ink import dark_on_light, find_page_ink
 from postsort.shared.reading.locate.text_lines import TextLineBox
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.text.characters import UPRIGHT
@@ -31,6 +32,7 @@ class PageReader:
     def __init__(
         self, judge: Judge, places: Places | None, page: Grey, red: Callable[[], Grey | None]
     ) -> None:
+        page = dark_on_light(page)
         self._judge, self._places, self._page, self._red = judge, places, page, red
         self._country = COUNTRIES[judge.rules.country]
         self._barcodes = find_barcodes(page) if judge.rules.country == "US" else []
@@ -99,7 +101,7 @@ class PageReader:
         address = next((block for block in blocks if block.is_like_an_address), None)
         if len(layout.lines_of_writing) == 1:
             blocks = [b for b in layout.blocks if layout.lines_of_writing[0] in b.lines]
-        found = list(self._codes_of_blocks(addresses, blocks, address))
+        found = self._codes_of_blocks(addresses, blocks, address)
         if self._judge.rules.country != "US" or not (found and found[0].accepted):
             found = verdicts.prefer_boxed(list(self._boxed_codes(addresses, address)), found)
         if found:
@@ -113,17 +115,24 @@ class PageReader:
 
     def _codes_of_blocks(
         self, addresses: AddressReader, blocks: list[Block], address: Block | None
-    ) -> Iterator[Reading]:
-        any_found = outranked = False
-        for block in blocks:
-            if not any_found or block.is_like_an_address:
-                for reading in addresses.codes(block):
-                    yield reading if any_found else verdicts.judge_block(reading, outranked)
-                    any_found = True
-            outranked |= block is address
-        if "first" in self._country.positions and not any_found:
+    ) -> list[Reading]:
+        """Those of the destination, and then those that may contradict it."""
+        code_first = "first" in self._country.positions
+        found: list[Reading] = []
+        for block in sorted(blocks, key=lambda block: block is not address):
+            belongs = address is None or block is address or block.adjoins(address, code_first)
+            if block.is_like_an_address or not found or (belongs and all(map(weakness, found))):
+                readings = addresses.codes(block)
+                # A number in another block may be the sender's code, or that of an offer.
+                found += (
+                    readings
+                    if belongs or any(each.accepted for each in found)
+                    else map(unsupported, readings)
+                )
+        if code_first and not found:
             for block in [b for b in addresses.layout.blocks if b.is_above_the_address][:2]:
-                yield from addresses.codes(block)
+                found += addresses.codes(block)
+        return sorted(found, key=weakness)
 
     def _boxed_codes(self, addresses: AddressReader, address: Block | None) -> Iterator[Reading]:
         layout = addresses.layout

@@ -10,10 +10,10 @@ import numpy as np
 
 from postsort.shared.postal.places import Places, places_for
 from postsort.shared.reading import barcode
-from postsort.shared.reading.arrays import Flags, Floats, Grey, Indices
+from postsort.shared.reading.arrays import Floats, Grey, Indices, Ints
 from postsort.shared.reading.field.lines import TEXT_HEIGHT
 from postsort.shared.reading.field_reader import read_fields
-from postsort.shared.reading.frame import frame_page, unframe
+from postsort.shared.reading.frame import frame_page, turn_page, unframe
 from postsort.shared.reading.image.crops import (
     TINY,
     by_shape,
@@ -30,6 +30,7 @@ from postsort.shared.reading.judge.pages import (
     judge_field_or_address,
     judge_line,
     judge_nearly_blank_page,
+    judge_upside_down,
     may_be_an_address,
     may_be_hidden_by_red,
     may_be_more_than_a_code,
@@ -113,13 +114,13 @@ class Reader:
 
     def _read_crops(self, pages: Sequence[Grey]) -> Iterator[tuple[list[int], list[Reading]]]:
         """The indices and readings of the pages that are one character on plain paper."""
-        waiting: list[tuple[Indices, Floats, Flags]] = []
+        waiting: list[tuple[Indices, Floats, Ints]] = []
         for shape, alike in by_shape(pages).items():
             for indices in _chunks(alike, _CROPS_AT_ONCE) if may_be_plain_crop(shape) else ():
                 crops = lift_crops(np.concatenate([pages[i] for i in indices]).reshape(-1, *shape))
                 features = describe_crops(crops.inks[crops.usable])
                 waiting.append(
-                    (np.array(indices)[crops.usable], features, crops.dotted[crops.usable])
+                    (np.array(indices)[crops.usable], features, crops.flaws[crops.usable])
                 )
                 # Crops of many shapes are scored together, and a full chunk while it is in cache.
                 if len(indices) == _CROPS_AT_ONCE or len(waiting) == _CROPS_AT_ONCE:
@@ -129,15 +130,15 @@ class Reader:
             yield self._read_described(waiting)
 
     def _read_described(
-        self, parts: list[tuple[Indices, Floats, Flags]]
+        self, parts: list[tuple[Indices, Floats, Ints]]
     ) -> tuple[list[int], list[Reading]]:
-        indices, features, dotted = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return indices.tolist(), self._read_digits(features, dotted) if len(indices) else []
+        indices, features, flaws = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return indices.tolist(), self._read_digits(features, flaws) if len(indices) else []
 
-    def _read_digits(self, features: Floats, dotted: Flags | None = None) -> list[Reading]:
+    def _read_digits(self, features: Floats, flaws: Ints | None = None) -> list[Reading]:
         starts = range(0, len(features), _CROPS_AT_ONCE)
         costs = [self.model.digit_costs(features[at : at + _CROPS_AT_ONCE]) for at in starts]
-        return self._judge.digits(np.concatenate(costs), dotted)
+        return self._judge.digits(np.concatenate(costs), flaws)
 
     def _read_pixels(self, pages: Sequence[Grey]) -> list[Reading]:
         if not pages:
@@ -174,6 +175,9 @@ class Reader:
             if row and may_be_more_than_a_code(reading, row):
                 line = LineReader(self._judge, self._places, row, page.shape)
                 reading = judge_line(reading, line.codes(Setting()))
+            if reading.reason == "upside_down" and self.rules.rotate is None:
+                turned, _ = read_fields(self._judge, [turn_page(page, 180)])[0]
+                reading = judge_upside_down(reading, turned)
             readings.append(reading)
         return readings
 

@@ -87,6 +87,7 @@ def test_rotate_is_taken_at_its_word(read):
         (["Cambridge, MA 94103"], "94103", "conflict"),
         (["Springfield, MA 02139"], "02139", "conflict"),
         (["Cambridge, MA"], None, "no_code"),
+        (["Cambridge, MA", "Valid until 60601"], "60601", "no_code"),
         (["PO Box 94103"], None, "no_code"),
         (["Cambridge, MA", "Account 02139"], None, "no_code"),
         (["Cambridge, MA", "Phone 617 555 0142"], None, "no_code"),
@@ -139,6 +140,16 @@ def test_small_print_at_an_edge_or_beside_faint_writing_is_no_code(read):
     pencil = 255 - (255 - pages.letter([*DESTINATION[:2], "Cambridge"])) // 8
     beside = pages.paste(pencil, pages.typeset("94173", 50), 200, 400)
     assert not {reading.reason for reading in read([stock, beside])} & {None, "blank"}
+
+
+def test_a_lone_number_beside_an_address_is_no_code_in_any_country(read):
+    page = pages.letter(["Harbor Mills", "River Street 40", "Willow"])
+    pages.paste(page, pages.typeset("34527", 60), 1350, 480)
+    assert read([page], country="DE")[0].reason == "no_code"
+
+
+def test_light_writing_on_a_dark_envelope_is_read(read):
+    assert read([255 - pages.letter(DESTINATION, SENDER)])[0].guess == "02139"
 
 
 def with_barcode(page, routing):

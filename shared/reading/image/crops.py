@@ -20,13 +20,19 @@ _TALLEST_PLAIN_CROP, _TALLEST_CROP = 200, 700
 _LEAST_INK_HEIGHT_IF_LARGE = 0.45
 
 
+DOTTED, PATTERN = 1, 2
+"""What may be wrong with a character: a dot on top, as i and j have; or that it is no strokes on
+paper at all, but a gradient or a test card."""
+_MOST_MIDTONES, _MOST_INKED_RIM = 0.38, 0.45
+
+
 class Crops(NamedTuple):
     inks: Grey
     """(n, height, width): 0 for paper and 255 for the darkest ink, whichever way the page was."""
     usable: Flags
     """Whether this is a crop of one character, on paper so even that one level stands for it."""
     light_on_dark: Flags
-    dotted: Flags
+    flaws: Ints
 
 
 def is_crop_shaped(shape: tuple[int, ...]) -> bool:
@@ -64,20 +70,20 @@ def lift_crops(pages: Grey) -> Crops:
     rim = np.flatnonzero(border).astype(np.int32)
     _lift_each(pages.reshape(count, -1), rim, inks.reshape(count, -1), facts)
     contrast, roughness, light_on_dark = facts[:, 0], facts[:, 1], facts[:, 2]
-    ink_height, dotted = outline(inks)
+    ink_height, flaws = outline(inks)
     lettered = (contrast >= FAINTEST_INK) & (ink_height > LEAST_INK_HEIGHT * height)
     # In a tiny image, the soft edges of the strokes reach the border.
     plain = roughness * (5 if max(height, width) <= TINY else 16) <= contrast
     return Crops(
-        inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0, dotted
+        inks, lettered & plain & may_be_plain_crop((height, width)), light_on_dark > 0, flaws
     )
 
 
-def outline(inks: Grey) -> tuple[Ints, Flags]:
-    """The height of each ink (n, rows, columns), and whether it has a dot on top, as i and j do."""
-    heights, dotted = np.empty(len(inks), np.int32), np.zeros(len(inks), bool)
-    _outline_each(inks, np.empty(inks.shape[1], np.int32), heights, dotted)
-    return heights, dotted
+def outline(inks: Grey) -> tuple[Ints, Ints]:
+    """The height of each ink (n, rows, columns), and its flaw, or 0."""
+    heights, flaws = np.zeros((2, len(inks)), np.int32)
+    _outline_each(inks, np.empty(inks.shape[1], np.int32), heights, flaws)
+    return heights, flaws
 
 
 def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
@@ -131,22 +137,30 @@ def _lift_each(pages: Grey, rim: Ints, inks: Grey, facts: Ints) -> None:
 
 
 @kernel
-def _outline_each(inks: Grey, inked: Ints, heights: Ints, dotted: Flags) -> None:
+def _outline_each(inks: Grey, inked: Ints, heights: Ints, flaws: Ints) -> None:
+    rows, columns = inks.shape[1], inks.shape[2]
     for index in range(inks.shape[0]):
-        top, bottom, total = inks.shape[1], 0, 0
+        top, bottom, total, midtones, rim = rows, 0, 0, 0, 0
         for y in range(inks.shape[1]):
             count = darkest = 0
             for x in range(inks.shape[2]):
                 count += inks[index, y, x] >> 7
                 darkest = max(darkest, inks[index, y, x])
+                midtones += 40 < inks[index, y, x] < 215
+            rim += (inks[index, y, 0] >> 7) + (inks[index, y, columns - 1] >> 7)
             if darkest > 80:
                 top, bottom = min(top, y), y + 1
             inked[y] = count
             total += count
         heights[index] = bottom - top
-        above = rows = 0
+        above = tall = 0
         for y in range(inks.shape[1]):
-            if inked[y] == 0 and 0.03 * total < above < 0.3 * total and above <= 2 * rows * rows:
-                dotted[index] = True
+            if inked[y] == 0 and 0.03 * total < above < 0.3 * total and above <= 2 * tall * tall:
+                flaws[index] = DOTTED
             above += inked[y]
-            rows += inked[y] > 0
+            tall += inked[y] > 0
+        rim += inked[0] + inked[rows - 1]
+        if midtones > _MOST_MIDTONES * rows * columns or rim > _MOST_INKED_RIM * 2 * (
+            rows + columns
+        ):
+            flaws[index] = PATTERN

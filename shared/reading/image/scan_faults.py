@@ -1,5 +1,7 @@
 """Remove what a scanner adds to a field: a black edge, and streaks from dust on its glass."""
 
+from statistics import median_low
+
 import cv2
 import numpy as np
 
@@ -13,7 +15,9 @@ _STREAK_SHARE = 0.22
 def inside_edges(page: Grey) -> tuple[int, int, int, int]:
     """Left, top, right and bottom of the page without the solid bands along its sides."""
     height, width = page.shape
-    paper = int(np.median(page[height // 4 :: max(1, height // 8), :: max(1, width // 16)]))
+    paper = median_low(
+        page[height // 4 :: max(1, height // 4), :: max(1, width // 12)].ravel().tolist()
+    )
     corners = page[0, 0], page[0, -1], page[-1, 0], page[-1, -1]
     if min(height, width) < 24 or all(abs(int(each) - paper) < _EDGE_CONTRAST for each in corners):
         return 0, 0, width, height

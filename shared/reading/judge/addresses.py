@@ -20,11 +20,6 @@ _SMALL_WRITING, _SMALL_PRINT = 0.028, 0.065
 """All three are shares of the sheet's shorter side."""
 
 
-def judge_block(reading: Reading, outranked: bool) -> Reading:
-    """A code in another block than the likeliest address may be its sender's, or an offer's."""
-    return unsupported(reading) if outranked else reading
-
-
 def judge_lone_code(reading: Reading, block: Block, printed: bool) -> Reading:
     """A code alone on a sheet counts wherever it stands, unless it is small print at an edge."""
     (x, y), small = block.middle, _SMALL_PRINT if printed else _SMALL_WRITING

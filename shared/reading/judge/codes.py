@@ -8,10 +8,11 @@ from itertools import repeat
 
 import numpy as np
 
-from postsort.shared.reading.arrays import Flags, Floats
+from postsort.shared.reading.arrays import Floats, Ints
 from postsort.shared.reading.field.attempts import Attempt
 from postsort.shared.reading.field.search import BEAM
 from postsort.shared.reading.frame import fractions_of
+from postsort.shared.reading.image.crops import DOTTED, PATTERN
 from postsort.shared.reading.judge.place_check import Surroundings
 from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
@@ -57,7 +58,7 @@ class Judge:
     def lengths(self) -> tuple[int, ...]:
         return self.rules.code_lengths
 
-    def digits(self, costs: Floats, dotted: Flags | None = None) -> list[Reading]:
+    def digits(self, costs: Floats, flaws: Ints | None = None) -> list[Reading]:
         """Readings for single digits, from their costs (n, classes)."""
         residuals = np.sqrt(costs)
         rows, best = np.arange(len(costs)), residuals.argmin(axis=1)
@@ -70,9 +71,11 @@ class Judge:
         readings = list(map(_new_reading, zip(*columns, *map(repeat, _OF_A_DIGIT), strict=False)))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
-        if dotted is not None:
+        if flaws is not None:
             # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
-            doubtful |= dotted & (best != self.model.classes.find("5"))
+            doubtful |= (flaws == PATTERN) | (
+                (flaws == DOTTED) & (best != self.model.classes.find("5"))
+            )
         for index in rows if self.directory is not None else rows[doubtful]:
             reading = readings[index]
             torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit

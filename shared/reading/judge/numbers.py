@@ -122,7 +122,7 @@ def is_sure_tail(tail: Reading, second_opinion: str, printed: bool) -> bool:
 
 def unsupported(reading: Reading) -> Reading:
     detail = f"Nothing beside {reading.guess} shows that it is the postal code."
-    return refuse(reading, "no_code", detail) if reading.reason in (None, "low_margin") else reading
+    return reading if weakness(reading) else refuse(reading, "no_code", detail)
 
 
 def weakness(reading: Reading) -> int:

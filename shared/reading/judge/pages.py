@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 from postsort.shared.postal.lengths import is_same_code
+from postsort.shared.reading.frame import unframe
 from postsort.shared.reading.judge.codes import refuse
 from postsort.shared.reading.judge.numbers import weakness
 from postsort.shared.reading.locate.field_row import TextRow
 from postsort.shared.reading.locate.kind_of_page import is_too_small_for_a_piece
 from postsort.shared.reading.locate.layout import Layout
 from postsort.shared.reading.readings import Reading
+from postsort.shared.reading.rules import Rules
 
 _LONG_FOR_A_CODE = 3.6
 """In heights of its characters."""
@@ -28,6 +30,14 @@ def judge_line(field: Reading, found: Iterable[Reading]) -> Reading:
         if not weakness(reading) and (reading.found_by == "address" or has_prefix):
             return reading
     return field
+
+
+def judge_upside_down(field: Reading, turned: Reading) -> Reading:
+    """A field has too few characters to be sure of its way up, but a keyer may see it turned."""
+    if turned.reason not in (None, "low_margin"):
+        return field
+    turned = unframe(turned, (1, 1), Rules(rotate=180))
+    return turned._replace(reason=field.reason, detail=field.detail)
 
 
 def may_be_an_address(field: Reading, shape: tuple[int, ...]) -> bool:

@@ -16,6 +16,8 @@ _OTHER_TOWN = 13.0
 """More than confirms a code, since this town is the best of thousands."""
 _WRONGLY_ADDRESSED = 7.0
 """How far a code can fall behind for being in another state than the one that was written."""
+_JOINED_LABEL, _JOINED_STATE = 6.0, 3.5
+"""What it costs for one to be only the end of a word, as IL is of "until"."""
 _UNLISTED = 3.5
 _NATS_A_COST = 16.0
 _WORST_HANDICAP = 0.9
@@ -34,13 +36,18 @@ class Words(NamedTuple):
     seam: int
     backwards: bool
 
-    def evidence(self, words: Sequence[str]) -> list[float]:
-        return self.line.evidence(words, self.seam, self.backwards).tolist() if words else []
+    def evidence(self, words: Sequence[str], joined_cost: float = 0) -> list[float]:
+        if not words:
+            return []
+        found: list[float] = self.line.evidence(
+            words, self.seam, self.backwards, joined_cost
+        ).tolist()
+        return found
 
     def label_evidence(self) -> float:
         """That these end in a word such as Box or Account, whose number is no postal code."""
         labels = _NUMBERED_THINGS.split()
-        found = self.line.evidence(labels, self.seam, self.backwards, whole=True).tolist()
+        found = self.evidence(labels, _JOINED_LABEL)
         plain = (each for each, label in zip(found, labels, strict=True) if each > 1.3 * len(label))
         return max(plain, default=0.0)
 
@@ -71,18 +78,19 @@ class PlaceCheck:
         self.places, self._sides = places, sides
         self._towns: dict[str, float] = {}
 
-    def _evidence(self, words: Sequence[str]) -> list[float]:
-        found = [side.evidence(words) for side in self._sides] or [[0.0] * len(words)]
-        return [max(each) for each in zip(*found, strict=True)]
+    def _evidence(self, words: Sequence[str], joined_cost: float = 0) -> list[float]:
+        found = [side.evidence(words, joined_cost) for side in self._sides] or [[0.0] * len(words)]
+        return found[0] if len(found) == 1 else list(map(max, *found))
 
     @cached_property
     def _states(self) -> dict[str, tuple[float, str]]:
         """Each state's evidence, with the spelling that has it."""
         states: dict[str, tuple[float, str]] = {}
         spellings = _SPELLINGS if self.places.in_us else []
-        found = self._evidence([word for _, word in spellings])
+        found = self._evidence([word for _, word in spellings], _JOINED_STATE)
         for (state, word), evidence in zip(spellings, found, strict=True):
-            states[state] = max(states.get(state, (evidence, word)), (evidence, word))
+            if state not in states or evidence > states[state][0]:
+                states[state] = evidence, word
         return states
 
     @cached_property
@@ -92,8 +100,9 @@ class PlaceCheck:
 
     def town(self, code: str) -> float:
         """For the code's town, with its state after it or without."""
-        self._match_towns([code])
-        return self._towns[self.places.name(code)]
+        if (name := self.places.name(code)) not in self._towns:
+            self._match_towns([code])
+        return self._towns[name]
 
     def state(self, code: str) -> float:
         return max((self._states[state][0] for state in self.places.states(code)), default=-99.0)

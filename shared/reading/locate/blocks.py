@@ -57,6 +57,14 @@ class Block(NamedTuple):
     def is_like_an_address(self) -> bool:
         return self.weight >= 1.6
 
+    def adjoins(self, address: "Block", may_be_above: bool) -> bool:
+        """Whether it may be the address's code, written a little apart from it."""
+        left, top, right, bottom = address.box
+        reach = 4 * max(line.height for line in (*self.lines, *address.lines))
+        below, above = self.box[1] - bottom, top - self.box[3]
+        is_near = -reach / 2 < below < reach or (may_be_above and above > 0)
+        return is_near and len(self.lines) <= 2 and self.box[0] < right and self.box[2] > left
+
     @property
     def weight(self) -> float:
         """How much text it has, up to that of a whole address."""

@@ -46,6 +46,17 @@ class PageInk(NamedTuple):
         return self._replace(marks=marks)
 
 
+def dark_on_light(page: Grey) -> Grey:
+    """The page, or its negative if it is dark with a little light writing on it."""
+    sample = page[:: 1 + len(page) // 150, :: 1 + page.shape[1] // 300]
+    counts = np.bincount(sample.ravel(), minlength=256).cumsum()
+    darkest, paper, most, lightest = counts.searchsorted(
+        np.multiply((0.002, 0.5, 0.85, 0.998), counts[-1])
+    )
+    is_negative = paper < 110 and lightest - paper > 3 * max(20, paper - darkest, most - paper)
+    return grey(cv2.bitwise_not(page)) if is_negative else page
+
+
 def find_page_ink(page: Grey) -> PageInk:
     shrink = min(math.ceil(math.sqrt(page.size / _WORKING_PIXELS)), min(page.shape))
     height, width = page.shape[0] // shrink, page.shape[1] // shrink
@@ -56,7 +67,7 @@ def find_page_ink(page: Grey) -> PageInk:
         small = grey(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
     reach = rectangle(_BROADEST_STROKE, _BROADEST_STROKE)
     paper = grey(cv2.morphologyEx(small, cv2.MORPH_CLOSE, reach))
-    bright = max(40, int(np.quantile(paper[::16, ::16], 0.85)))
+    bright = max(40, _brightness(paper))
     dark = grey(cv2.divide(paper - small, cv2.max(paper, (_DEEPEST_SHADOW * bright,)), scale=220))
     level, grain, _ = measure_levels(np.ascontiguousarray(dark[::3, ::3]))
     floor = level + max(8, 3.5 * grain)
@@ -80,6 +91,11 @@ def find_page_ink(page: Grey) -> PageInk:
     if len(marks) > _MOST_MARKS:
         marks = marks[np.argsort(-marks[:, AREA] * marks[:, DARKEST])[:_MOST_MARKS]]
     return PageInk(shrink, sheet.box, faint, labels, marks, long_lines)
+
+
+def _brightness(paper: Grey) -> int:
+    levels = np.sort(paper[::16, ::16], axis=None)
+    return int(levels[int(0.85 * len(levels))])
 
 
 def _find_marks(mask: Grey, dark: Grey) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """Group a page's marks into lines of text, by joining neighbours across ever wider gaps."""
 
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def group_lines(boxes: Floats, darkness: Ints) -> tuple[list[TextLineBox], Ints]
     """The lines among `boxes` (n, 4), and the number of the line or lone mark that owns each."""
     lines, owners = _group(boxes, darkness, 0.0)
     if long := [line for line in lines if line.length > 5 and line.marks > 2]:
-        slope = float(np.median([line.slope for line in long]))
+        slope = median(line.slope for line in long)
         if abs(slope) > 0.03:
             return _group(boxes, darkness, slope)
     return lines, owners

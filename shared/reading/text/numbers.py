@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def find_numbers(line: PricedLine, lengths: Collection[int]) -> list[Number]:
     gaps = np.where(seams.clean, seams.facts[:, 2] / TEXT_HEIGHT, 0).astype(np.float32)
     digit_costs = -np.log(np.exp(-line.costs) @ _AS_A_DIGIT + 1e-12) - _DIGIT_GAIN
     # Some hands space their characters as widely as others do their words.
-    usual = float(np.median(gaps[bounds[1:-1]])) if len(bounds) > 5 else 0
+    usual = median(gaps[bounds[1:-1]].tolist()) if len(bounds) > 5 else 0
     word_gap = min(0.95, max(_WORD_GAP, 1.9 * usual))
     inner = _INNER_GAP * (gaps - 0.8 * word_gap).clip(0, 0.5)
     totals = np.full((len(bounds), line.last + 1, _MOST_DIGITS + 1), FAR, np.float32)

@@ -28,7 +28,7 @@ _MISREAD = 6.5
 _UNREADABLE = 4.0
 """The most that a blob costs for being no character, for each text height of its width."""
 _MISSING_LETTER = 7.0
-_LEAST_WORD_GAP, _JOINED = 0.22, 6.0
+_LEAST_WORD_GAP = 0.2
 _LETTER_PRIOR = math.log(20)
 """What a letter costs when any text may be expected."""
 
@@ -106,19 +106,19 @@ class PricedLine:
         return text
 
     def evidence(
-        self, words: Sequence[str], seam: int, backwards: bool, whole: bool = False
+        self, words: Sequence[str], seam: int, backwards: bool, joined_cost: float = 0
     ) -> Floats:
         """The log odds that each of `words`, and not just any text, starts at `seam`.
 
-        With `backwards`, that it ends there. With `whole`, it may not be part of a longer word.
+        With `backwards`, that it ends there. `joined_cost` is for being part of a longer word.
         """
         letters, starts = _spelled(tuple(words), -1 if backwards else 1)
         lengths = np.diff(starts)
         rest: Floats = self.before if backwards else self.after
-        if whole:
+        if joined_cost:
             joined = self.lattice.seams.facts[:, 2] < _LEAST_WORD_GAP * TEXT_HEIGHT
             joined[seam] = False
-            rest = rest + np.float32(_JOINED) * joined
+            rest = rest + np.float32(joined_cost) * joined
         totals = np.empty((self.last + 1, lengths.max() + 1), np.float32)
         found = np.empty(len(words), np.float32)
         arrays = self.spans, self.costs, self.skips, rest, letters, starts
