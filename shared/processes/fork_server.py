@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
@@ -29,9 +29,9 @@ _MOST_STARTS = 5
 class ForkServer:
     """The client's side. It starts the server at once, and again whenever it has died."""
 
-    def __init__(self, module: str, env: Mapping[str, str]) -> None:
+    def __init__(self, module: str) -> None:
         """`module` calls `serve_forks` when it is run."""
-        self._command, self._env = [sys.executable, "-P", "-m", module], env
+        self._command = [sys.executable, "-P", "-m", module]
         self._lock = threading.Lock()
         self._closed = False
         self.failed_starts = 0
@@ -61,7 +61,7 @@ class ForkServer:
         self._requests, theirs = socket.socketpair()
         with theirs:
             self._server = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=theirs.fileno(), env=self._env
+                self._command, stdin=subprocess.PIPE, stdout=theirs.fileno()
             )
 
     def _stop(self) -> None:

@@ -1,6 +1,5 @@
 """Dispatch to a pool of processes on this machine; worker/local.py is their side of it."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -20,8 +19,6 @@ _QUEUED_BYTES = 32 << 20
 """Enough for the producer to work ahead while the pool is still loading the reader."""
 _MOST_ATTEMPTS = 25
 _MOMENT = 0.2
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
-"""Or glibc would return each batch's arrays to the kernel, and fault their pages in again."""
 
 
 class LocalPool:
@@ -40,7 +37,7 @@ class LocalPool:
         self._finished: set[int] = set()
         self._error: PostsortError | None = None
         self._closed = False
-        self._server = ForkServer("postsort.worker.local", _MALLOC | os.environ)
+        self._server = ForkServer("postsort.worker.local")
 
     def attach(self, database: "Database") -> None:
         for _ in range(self.processes):
@@ -61,7 +58,7 @@ class LocalPool:
 
     def stranded(self, batches: "list[Batch]") -> "list[Batch]":
         with self._changed:
-            # One that has just been finished may have been open still when the caller looked.
+            # A batch that finished a moment ago may still have been open in the caller's list.
             safe, self._finished = self._in_hand | self._finished, set()
         return [batch for batch in batches if batch.id not in safe]
 
