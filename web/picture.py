@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -32,10 +33,12 @@ def draw_picture(
     part = _with_border(
         [round(share * side) for share, side in zip(box, page.size * 2, strict=True)], page.size
     )
-    framed = page.copy()
     ink = 0 if np.median(np.asarray(page)) > 127 else 255
     # The frame must be as thick as one of the terminal's pixels to show.
     thickness = math.ceil(max(page.width / columns, page.height / (2 * MOST_ROWS)))
+    # Strokes are thickened too, or the address would vanish from so small a picture.
+    thicken = cv2.dilate if ink else cv2.erode
+    framed = Image.fromarray(thicken(np.asarray(page), np.ones((1 + thickness // 2,) * 2)))
     outside = [edge + thickness * way for edge, way in zip(part, (-1, -1, 1, 1), strict=True)]
     ImageDraw.Draw(framed).rectangle(outside, outline=ink, width=thickness)
     whole = _draw_part(framed, (0, 0, *page.size), None, columns, shades)
