@@ -91,7 +91,7 @@ SETTINGS = (
     CLAIM_SECONDS,
 )
 
-# Up to the last @, because people leave the @ and / of a password unescaped.
+# A password runs up to the last @, because people leave its own @ and / unescaped.
 _PASSWORD = re.compile(
     r"^(?:[\w+]+:/+)?[^:]*:(?!//)((?:(?![?&]password=).)+)@|password=([^&]+)",
     re.DOTALL | re.IGNORECASE,

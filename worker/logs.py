@@ -34,11 +34,11 @@ def log_event(event: str, **facts: object) -> None:
 
 
 def start_logging(**_: object) -> None:
-    """Also the receiver of Celery's `setup_logging`, which keeps Celery from setting its own."""
+    """Log as JSON. As a receiver of `setup_logging`, it keeps Celery from setting its own log."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
-    # Celery warns root of pickled messages, which this app does not accept.
+    # Run as root, Celery warns of the danger of pickled messages. This app accepts none.
     warnings.filterwarnings("ignore", module=r"celery\.platforms")

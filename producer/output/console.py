@@ -26,7 +26,7 @@ def show_messages() -> None:
     log = logging.getLogger("postsort")
     log.setLevel(logging.INFO)
     log.addHandler(_messages)
-    # Each outage is reported once in our own words, and libraries' words may hold a URL.
+    # Libraries' own messages are dropped, since they repeat ours and may hold a password.
     logging.getLogger().addHandler(logging.NullHandler())
 
 
@@ -47,7 +47,7 @@ class ProgressBar:
                 mininterval=0.2 if sys.stderr.isatty() else _LOG_SECONDS,
                 miniters=0,
                 smoothing=0.05,
-                # Given, since tqdm draws nothing on a terminal that reports no size.
+                # Left to itself, tqdm draws nothing on a terminal that reports no size.
                 ncols=(size := shutil.get_terminal_size()).columns - 1,
                 nrows=size.lines,
             )

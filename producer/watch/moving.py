@@ -103,7 +103,7 @@ def _is_document(path: Path) -> bool:
 
 
 def _has_no_writer(path: Path) -> bool:
-    """False also where it cannot be told. Linux leases an owner a file that nobody writes to."""
+    """Linux grants an owner a read lease only if nobody writes. Elsewhere the answer is no."""
     if sys.platform == "linux":
         with suppress(OSError), path.open("rb") as file:
             # A writer that comes meanwhile is announced by a signal, and SIGIO would end us.

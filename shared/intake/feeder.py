@@ -126,7 +126,7 @@ class Feeder:
                 reached.append(batch)
                 yield from zip(*self._contents(batch), strict=True)
 
-        # One pass over all of them, since neighbours often hold pages of the same file.
+        # All lost batches are loaded in one pass, since they often hold pages of the same file.
         scans = self.folder.load_again(wanted())
         for first in scans:
             batch = reached[-1]
@@ -176,7 +176,7 @@ class Feeder:
             self._open_batches()
 
     def _open_batches(self) -> list[ledger.Batch]:
-        """Also reports progress, and raises if the job is no longer ours to feed."""
+        """The batches not yet done. It reports progress, and raises if the job was taken away."""
 
         def query(connection: sa.Connection) -> list[ledger.Batch]:
             batches = ledger.batches_in(connection, ledger.OPEN, [self.job.id])

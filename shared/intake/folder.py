@@ -56,7 +56,7 @@ class Folder:
                 return b"", ()
             file = os.open(name, _OPEN, dir_fd=self._descriptor)
             try:
-                # Taken before the bytes: a file that changes meanwhile is read again next time.
+                # The status comes first, so a file that changes while it is read is read again.
                 status = os.fstat(file)
                 if not stat.S_ISREG(status.st_mode):
                     raise OSError(errno.ENXIO, "not a regular file")

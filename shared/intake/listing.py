@@ -23,10 +23,11 @@ class Listing:
         self.passed_over = 0
 
     def chunks(self) -> Iterator[list[str]]:
-        """Sorted, so that ids follow names and the index of pieces is filled in order."""
+        """Each chunk is sorted, so that ids follow names and the index is filled in order."""
         names = iter(self)
         while chunk := sorted(islice(names, CHUNK)):
-            # Made anew, the names lie in memory in the order in which they will be used.
+            # Joining and splitting copies the names into memory in their sorted order, where
+            # the processor's cache serves them faster.
             joined = "\0".join(chunk)
             chunk.clear()
             yield joined.split("\0")

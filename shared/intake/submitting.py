@@ -151,14 +151,14 @@ def _feed_until_done(
                     feeder.finish()
                 else:
                     feeder.resend_lost()
-                progress = store.read(lambda c: _parting_progress(c, job))
+                progress = store.read(lambda c: _final_progress(c, job))
                 return progress, feeder.sent, listing.passed_over + feeder.folder.passed_over
         except control.JobTaken:
             continue
 
 
-def _parting_progress(connection: sa.Connection, job: Job) -> Progress:
-    """Read while the job is still ours: a second `submit` may be waiting to list it anew."""
+def _final_progress(connection: sa.Connection, job: Job) -> Progress:
+    """The job's progress, read before a second `submit` can take the job and list it anew."""
     for progress in job_progress(connection, job.id):
         return replace(progress, state="queued") if progress.state == "running" else progress
     raise control.JobStopped(f"Job {job.id} was deleted.")

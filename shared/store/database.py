@@ -203,13 +203,13 @@ class Database:
             connection.execute(secrets.insert(), {"name": "identity", "value": uuid.uuid4().hex})
 
     def identity(self) -> str:
-        """The same however the database is reached, and different for a copy of it."""
+        """A name that is the same however the database is reached, and differs for a copy."""
         with self.read() as connection:
             query = sa.select(secrets).where(secrets.c.name.in_(["identity", "server_at_upgrade"]))
             stored: dict[str, str] = dict(connection.execute(query).all())
         copy, server = self._copy or (0, 0)
         words = f"{stored.get('identity')} {copy}"
-        # Before schema 0002 the server was no part of it, and Redis may hold batches from then.
+        # An upgraded database keeps its earlier name, under which batches may wait in Redis.
         if server and str(server) != stored.get("server_at_upgrade"):
             words += f" {server}"
         return hashlib.sha256(words.encode()).hexdigest()[:12]
@@ -272,9 +272,9 @@ class Database:
             passing = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
         else:
             passing = isinstance(error, driver.OperationalError | driver.InterfaceError)
-            # Class 25: a session ended for idling in a transaction, or a standby not yet promoted.
+            # States of class 25 mean a session that idled too long, or a standby not yet promoted.
             passing |= state.startswith("25")
-            # The session or the server is going down, under any code: XX000 for a disk quota.
+            # At these severities the session or the server is going down, whatever the state is.
             severity = getattr(report, "severity_nonlocalized", None)
             passing |= severity in ("FATAL", "PANIC")
         return Outage(message) if passing else PostsortError(message)

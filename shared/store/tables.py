@@ -17,7 +17,7 @@ metadata = sa.MetaData(
 
 # SQLite numbers rows by itself only in a column declared as INTEGER.
 _Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-# Compared byte by byte, as on SQLite: the same order on both, and a far quicker index.
+# Postgres compares these byte by byte, as SQLite does. That also makes its index far quicker.
 _Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
@@ -85,7 +85,7 @@ batches = sa.Table(
     metadata,
     sa.Column("id", _Id, primary_key=True),
     sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
-    # Names its bytes in Redis. Ids would not do: they repeat once a backup is restored.
+    # The name of its bytes in Redis. The id would not do, since ids repeat after a restore.
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("pieces", sa.Integer, nullable=False),
@@ -136,7 +136,7 @@ pieces = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("updated_at", Moment, nullable=False),
     sa.Column("found_by", sa.Text),
-    # Of a failed file that may yet be mended. jobs/failures.py and shared/traces.py explain it.
+    # Checksums of a failed file that may yet be mended; see jobs/failures.py and shared/traces.py.
     sa.Column("trace", sa.Text),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
     # With job_id first, Postgres would use this index to find one source, and read the whole job.

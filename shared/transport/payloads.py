@@ -19,7 +19,7 @@ class Failure(NamedTuple):
     reason: str
     detail: str
     trace: str = NOTHING_SEEN
-    """Of the file that failed."""
+    """What `trace_of` gave for the file that failed."""
 
 
 class Scan(NamedTuple):
@@ -49,7 +49,7 @@ def file_digest(full_hash: bytes) -> int:
 
 
 def page_digest(full_hash: bytes) -> int:
-    """Below zero, which marks a page that was cut out of a TIFF or PDF."""
+    """The digest of a page that was cut out of a TIFF or PDF. Only those are negative."""
     return ~file_digest(full_hash)
 
 

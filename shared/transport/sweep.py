@@ -8,8 +8,8 @@ _MOST_CALLS_AT_ONCE = 500
 
 
 def sweep(database: Database, broker: Broker) -> None:
-    # Only a batch that was waiting before Redis was listed can be lost, and only bytes that were
-    # listed before the ledger was read can be left over.
+    # The ledger is read both before and after Redis is listed. A batch is lost only if it was
+    # already waiting at the first reading, and bytes are left over only if the second lacks them.
     with database.read() as connection:
         waiting = ledger.batches_in(connection, [ledger.WAITING])
     stored = broker.stored()

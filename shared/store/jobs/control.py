@@ -135,7 +135,8 @@ def count_keyers_work(connection: sa.Connection, job_id: int) -> tuple[int, int]
 
 def delete_job(connection: sa.Connection, job_id: int) -> int:
     """Remove a job with all that is its own, in an exclusive transaction. Counts its pieces."""
-    # In this order, each step waits for the writers that could still add to the next.
+    # Cancelling waits for the producer, and deleting the batches waits for the workers. So no
+    # piece can be added after the pieces are deleted.
     cancel_job(connection, job_id)
     connection.execute(batches.delete().where(batches.c.job_id == job_id))
     deleted = delete_pieces(connection, pieces.c.job_id == job_id)

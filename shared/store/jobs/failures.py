@@ -27,7 +27,7 @@ class OpenFailure(NamedTuple):
 def open_failures(
     connection: sa.Connection, job_ids: Collection[int]
 ) -> dict[str, list[OpenFailure]]:
-    """By source."""
+    """The open failures of these jobs, by source."""
     found = defaultdict(list)
     query = failed_sources(job_ids).add_columns(*pieces.c[OpenFailure._fields])
     for source, *failure in connection.execute(query):

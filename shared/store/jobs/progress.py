@@ -43,12 +43,12 @@ class Progress:
 
 
 def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[Progress]:
-    """Of one job or of all, oldest first."""
+    """The progress of one job or of all, oldest first."""
 
     def chosen(column: sa.Column[int]) -> sa.ColumnElement[bool]:
         return sa.true() if job_id is None else column == job_id
 
-    # Read in the order in which they are written, so that no job looks finished too early.
+    # Jobs, batches and pieces are read in the order of writing, so none looks finished too early.
     leased = IS_LEASED.label("leased")
     found = connection.execute(
         sa.select(jobs, leased).where(chosen(jobs.c.id)).order_by(jobs.c.id)
