@@ -110,6 +110,7 @@ services:
     environment:
       <<: *database
       POSTSORT_REVIEW_URL:
+      POSTSORT_IMAGE_DAYS:
     ports:
       - 127.0.0.1:8000:8000
     depends_on:

@@ -1,4 +1,4 @@
-"""Install those of Redis, PostgreSQL, Chromium and git that the tests do not find.
+"""Install those of Redis, PostgreSQL, Caddy, Chromium, Firefox and git that the tests do not find.
 
 Root gets Debian's packages through apt. Other users get the same packages unpacked in .tools/,
 which needs no rights and changes nothing else. Without apt, the servers come from conda-forge.
@@ -14,7 +14,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tests.support.programs import TOOLS, chromium_path, git_path, postgres_path, redis_server_path
+from tests.support.programs import (
+    TOOLS,
+    caddy_path,
+    chromium_path,
+    firefox_path,
+    git_path,
+    postgres_path,
+    redis_server_path,
+)
 
 
 @dataclass(frozen=True)
@@ -35,13 +43,17 @@ NEEDED = {
     "redis": Tool(redis_server_path, ("redis-server",), "redis-server"),
     "postgres": Tool(partial(postgres_path, "initdb"), ("postgresql",), "postgresql"),
     "chromium": Tool(chromium_path, ("chromium", "fonts-dejavu-core", "libatomic1"), None),
+    "firefox": Tool(firefox_path, ("firefox-esr",), "firefox"),
+    "caddy": Tool(caddy_path, ("caddy",), "caddy"),
     "git": Tool(git_path, ("git",), "git"),
 }
 UNPACKED_PROGRAMS = (
     "bin/redis-server",
+    "bin/caddy",
     "bin/git",
     "lib/postgresql/*/bin/*",
     "lib/chromium/chromium",
+    "lib/firefox-esr/firefox-esr",
 )
 APT_INSTALL = ("install", "-qq", "--yes", "--no-install-recommends")
 

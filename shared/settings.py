@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -67,6 +68,8 @@ SETTLE_SECONDS = Setting(
     "How long a file must stay unchanged before `watch` reads it. Too low, and half-written "
     "files show as failed for a moment; too high, and mail waits.",
 )
+REVIEW_PORT = 8000
+"""Where `review serve` listens unless --port says otherwise."""
 REVIEW_URL = Setting(
     "POSTSORT_REVIEW_URL",
     "",
@@ -79,6 +82,14 @@ CLAIM_SECONDS = Setting(
     "How long a keyer who presses no key keeps their pieces. Too low, and a hard piece goes to "
     "someone else midway; too high, and the pieces of one who walked away wait longer.",
 )
+MOST_IMAGE_DAYS = 100_000
+IMAGE_DAYS = Setting(
+    "POSTSORT_IMAGE_DAYS",
+    "",
+    "The days after which a running `review serve`, `watch` or `worker` deletes the images of "
+    "finished pieces, as `purge` does. Unset, none is deleted. Too low, and answers cannot be "
+    "undone or learned from; too high, and people's mail is kept longer.",
+)
 SETTINGS = (
     DATABASE_URL,
     BROKER_URL,
@@ -89,6 +100,7 @@ SETTINGS = (
     SETTLE_SECONDS,
     REVIEW_URL,
     CLAIM_SECONDS,
+    IMAGE_DAYS,
 )
 
 # A password runs up to the last @, because people leave its own @ and / unescaped.
@@ -96,6 +108,15 @@ _PASSWORD = re.compile(
     r"^(?:[\w+]+:/+)?[^:]*:(?!//)((?:(?![?&]password=).)+)@|password=([^&]+)",
     re.DOTALL | re.IGNORECASE,
 )
+
+
+def image_days() -> float | None:
+    if not (text := IMAGE_DAYS.text()):
+        return None
+    with suppress(ValueError):
+        if 0 <= (days := float(text)) <= MOST_IMAGE_DAYS:
+            return days
+    raise UsageError(f"{IMAGE_DAYS.name} takes days from 0 to {MOST_IMAGE_DAYS}, not {text!r}.")
 
 
 def _passwords(url: str) -> list[tuple[int, int]]:

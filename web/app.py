@@ -1,20 +1,16 @@
 """The review desk as a Flask application."""
 
 import secrets
-from datetime import timedelta
-from urllib.parse import urlsplit
 
-from flask import Flask, Response, current_app, g, jsonify, request
+from flask import Flask, Response, current_app, g, jsonify, render_template, request
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.store.database import Database
-from postsort.shared.store.review.access import cookie_key
-from postsort.web import access, dashboard, keying
+from postsort.web import access, dashboard, guard, keying, people, piece_page, search
 from postsort.web.service import Service
 
 LARGEST_REQUEST_BYTES = 64 * 1024
-SIGNED_IN_FOR = timedelta(hours=16)
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{}'; img-src data:; "
@@ -22,23 +18,15 @@ _POLICY = (
 )
 
 
-def create_app(database: Database, address: str, claim_seconds: float) -> Flask:
-    """`address` is where keyers reach the server, such as https://mail.example.org."""
+def create_app(service: Service) -> Flask:
     app = Flask(__name__)
-    app.extensions["postsort"] = Service(database, address, claim_seconds)
-    public = urlsplit(address)
-    app.config.update(
-        SECRET_KEY=cookie_key(database),
-        MAX_CONTENT_LENGTH=LARGEST_REQUEST_BYTES,
-        PERMANENT_SESSION_LIFETIME=SIGNED_IN_FOR,
-        # Cookies know no ports, and two desks on one machine must not sign each other out.
-        SESSION_COOKIE_NAME=f"postsort_{public.port or public.scheme}",
-        SESSION_COOKIE_SAMESITE="Lax",
-        SESSION_COOKIE_SECURE=public.scheme == "https",
-    )
-    for part in (access, keying, dashboard):
+    app.extensions["postsort"] = service
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
+    for part in (access, keying, dashboard, search, piece_page, people):
         app.register_blueprint(part.routes)
-    app.add_template_global(nonce)
+    for function in (nonce, guard.csrf_token, guard.is_supervisor):
+        app.add_template_global(function)
+    app.before_request(guard.guard)
     app.after_request(_keep_private)
     app.register_error_handler(PostsortError, _explain)
     app.register_error_handler(HTTPException, _explain)
@@ -64,7 +52,7 @@ def _keep_private(response: Response) -> Response:
     return response
 
 
-def _explain(error: PostsortError | HTTPException) -> tuple[Response, int]:
+def _explain(error: PostsortError | HTTPException) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
         status, message = error.code or 500, error.description
     elif isinstance(error, UsageError):
@@ -75,4 +63,4 @@ def _explain(error: PostsortError | HTTPException) -> tuple[Response, int]:
         status, message = 503, "The server cannot use its database."
     if request.path.startswith("/api/"):
         return jsonify(error=message), status
-    return Response(message, mimetype="text/plain"), status
+    return render_template("error.html", message=message), status

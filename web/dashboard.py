@@ -1,6 +1,7 @@
 """The dashboard. The server draws its figures, and the page fetches them anew."""
 
 import math
+from datetime import datetime
 from typing import Any
 
 from flask import Blueprint, render_template
@@ -20,6 +21,11 @@ for _filter in (duration, job_title, percent, reason_title):
 @routes.app_template_filter()
 def count(number: float) -> str:
     return f"{number:,.0f}"
+
+
+@routes.app_template_filter()
+def utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}"
 
 
 @routes.app_template_filter()

@@ -14,22 +14,29 @@ _LONGEST_LIST = 1000
 
 
 class Fields:
-    """Those of the JSON body for a POST, and of the query otherwise."""
+    """Those of a POST's form or JSON body, and of the query otherwise."""
 
     def __init__(self) -> None:
-        values = request.get_json() if request.method == "POST" else request.args
+        values = (request.form or request.get_json()) if request.method == "POST" else request.args
         if not isinstance(values, Mapping):
             raise UsageError("The request's body must be a JSON object.")
         self._values: Mapping[str, Any] = values
 
     def key(self, name: str) -> str:
-        value = self._values.get(name)
-        if isinstance(value, str) and re.fullmatch(r"[\w-]{1,64}", value, re.ASCII):
-            return value
-        raise UsageError(f"`{name}` must be 1 to 64 letters and digits.")
+        return _key(name, self._values.get(name))
 
-    def key_or_none(self, name: str) -> str | None:
-        return self.key(name) if name in self._values else None
+    def keys(self, name: str) -> list[str]:
+        """Given with commas between them."""
+        return [_key(name, key) for key in str(self._values.get(name, "")).split(",") if key]
+
+    def digest(self) -> int:
+        return _digest(self._values.get("digest"))
+
+    def digests_by_id(self, name: str) -> dict[int, int]:
+        values = self._values.get(name)
+        if not isinstance(values, dict) or len(values) > _LONGEST_LIST:
+            raise UsageError(f"`{name}` must give the digests of at most {_LONGEST_LIST} pieces.")
+        return {_number(name, key, LARGEST_ID): _digest(value) for key, value in values.items()}
 
     def text_or_null(self, name: str) -> str | None:
         if name in self._values and isinstance(value := self._values[name], str | None):
@@ -50,6 +57,18 @@ class Fields:
         if not isinstance(values, list) or len(values) > _LONGEST_LIST:
             raise UsageError(f"`{name}` must be a list of at most {_LONGEST_LIST} pieces.")
         return [_number(name, value, LARGEST_ID) for value in values]
+
+
+def _key(name: str, value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"[\w-]{1,64}", value, re.ASCII):
+        return value
+    raise UsageError(f"`{name}` must be 1 to 64 letters and digits.")
+
+
+def _digest(value: object) -> int:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,19}", value):
+        return int(value)
+    raise UsageError("An answer must name the `digest` that came with its piece.")
 
 
 def _number(name: str, value: object, largest: int) -> int:

@@ -1,6 +1,6 @@
 """The sets of figures that the pages show, each counted in one go."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from postsort.shared.store.jobs.records import Job, all_jobs, load_job
 from postsort.shared.store.reports import tallies
 from postsort.shared.store.review.audit import Missorts, missort_rate
 from postsort.shared.store.review.backlog import Backlog, review_backlog, waiting_by_job
+from postsort.shared.store.review.review_queue import AUDIT, REVIEW
 from postsort.shared.store.tables import jobs
 from postsort.web.wording import job_title
 
@@ -34,6 +35,8 @@ class Overview:
     reading_per_hour: float | None
     """None while no job is being read."""
     backlog: Backlog
+    audits: Mapping[int, int]
+    """How many wait in each job that has any."""
     missorts: Missorts
 
     def total(self, *statuses: str) -> int:
@@ -50,7 +53,7 @@ class JobFigures:
 
 
 def count_queue(connection: sa.Connection) -> list[WaitingJob]:
-    waiting = waiting_by_job(connection)
+    waiting = waiting_by_job(connection, REVIEW, AUDIT)
     return [
         WaitingJob(job.id, job_title(job), bool(job.priority), waiting[job.id])
         for job in all_jobs(connection, jobs.c.id.in_(waiting))
@@ -66,6 +69,7 @@ def count_overview(connection: sa.Connection) -> Overview:
         read_last_hour=tallies.read_lately(connection, 3600)[0],
         reading_per_hour=tallies.read_lately(connection, 60)[1] if reading else None,
         backlog=review_backlog(connection),
+        audits=waiting_by_job(connection, AUDIT),
         missorts=missort_rate(connection),
     )
 

@@ -1,37 +1,41 @@
 """The keying page, and the requests that it makes."""
 
-import base64
-import hashlib
-from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Blueprint, current_app, g, render_template
+from flask import Blueprint, g, render_template
 
 from postsort.shared.errors import UsageError
 from postsort.shared.pictures.upright import Picture
-from postsort.shared.scans.failures import ScanError
-from postsort.shared.store.review import decisions, review_queue
+from postsort.shared.store.access.desk_secrets import hash_token
+from postsort.shared.store.review import decisions, review_queue, undoing
 from postsort.shared.store.review.code_checks import parse_code
-from postsort.shared.store.review.decisions import Answer, Request
-from postsort.shared.store.review.review_queue import Piece
+from postsort.shared.store.review.decisions import Answer, Outcome, Request
+from postsort.shared.store.review.review_queue import Desk, Piece
 from postsort.web.fields import Fields
+from postsort.web.guard import write_as_signed_in
+from postsort.web.images import data_url, marks_thumbnail
 from postsort.web.service import service
 from postsort.web.wording import job_title, keyer_detail, reason_title
 
 routes = Blueprint("keying", __name__)
 
 MOST_CLAIMED = 10
+BLANKS_A_SHEET = 48
+LONGEST_OUTAGE_SECONDS = 86_400
 _BLIND_DETAIL = "Key what you see. The machine's reading is hidden."
+_ERASED_DETAIL = "This image was erased. Key the code from the letter itself, or press X."
 
 Json = dict[str, Any]
+Loaded = tuple[Json, Picture | None]
 
 
 @routes.get("/")
 def page() -> str:
-    # Unsaved answers wait in the browser under this name, so none reaches another database.
-    scope = hashlib.sha256(f"{current_app.secret_key!r} {g.keyer}".encode()).hexdigest()[:16]
+    # Unsaved answers wait in the browser under this name, so none reaches another database or
+    # is saved in another person's name.
+    scope = hash_token(f"{service().storage_key!r} {g.keyer}")[:16]
     return render_template("keying.html", scope=scope, claim_seconds=service().claim_seconds)
 
 
@@ -39,17 +43,18 @@ def page() -> str:
 def claim() -> Json:
     """Keep the pieces in `holding`, give up the desk's others, and claim `want` more."""
     fields, seconds = Fields(), service().claim_seconds
-    desk, holding, skipped = fields.key("desk"), fields.ids("holding"), fields.ids("skipped")
+    desk, holding, skipped = _desk(fields), fields.ids("holding"), fields.ids("skipped")
     want, job_id = fields.number("want", MOST_CLAIMED), fields.job()
-    with service().write() as connection:
+    # Only the pages can know that the network or the proxy was away.
+    outage = fields.number("outage", LONGEST_OUTAGE_SECONDS, default=0)
+    service().downtime.make_up()
+    with write_as_signed_in() as connection:
+        if outage:
+            review_queue.make_up_for_outage(connection, outage, seconds)
         kept = review_queue.keep_claims(connection, desk, holding, seconds)
         pieces = review_queue.claim(connection, desk, want, seconds, job_id, skipped)
-        shown = [_as_shown(connection, piece) for piece in pieces]
-        pictures = [review_queue.load_picture(connection, piece.id) for piece in pieces]
-    # Turning a picture takes a moment, so it is done once the database is free again.
-    for piece, picture in zip(shown, pictures, strict=True):
-        piece["image"] = _data_url(picture)
-    return {"pieces": shown, "lost": sorted(set(holding) - kept)}
+        loaded = [_load(connection, piece) for piece in pieces]
+    return {"pieces": list(map(_with_image, loaded)), "lost": sorted(set(holding) - kept)}
 
 
 @routes.get("/api/pieces/<int:piece_id>/check")
@@ -68,40 +73,62 @@ def answer() -> Json:
         raise UsageError("`turned` must be 0, 90, 180 or 270.")
     given = Answer(
         piece_id=fields.number("piece"),
+        digest=fields.digest(),
         code=None if code is None else parse_code(code),
         insist=fields.flag("insist"),
         compared=fields.flag("compared"),
         turned=turned,
-        seal=fields.key_or_none("seal"),
     )
     request = _request(fields)
-    with service().write() as connection:
+    with write_as_signed_in() as connection:
         outcome = decisions.answer_piece(connection, service().checks, request, given)
-    return asdict(outcome)
+        reopened = _hand_back(connection, request.desk, outcome)
+    return asdict(outcome) | {"reopened": reopened and _with_image(reopened)}
+
+
+@routes.get("/api/last-answer")
+def last_answer() -> Json:
+    with service().database.read() as connection:
+        last = undoing.last_answer(connection, g.keyer, Fields().keys("passed_over"))
+    return {"answer": last and asdict(last)}
 
 
 @routes.post("/api/undo")
 def undo() -> Json:
     request = _request(Fields())
-    with service().write() as connection:
-        outcome = decisions.undo(connection, request, service().claim_seconds)
-    return asdict(outcome)
+    with write_as_signed_in() as connection:
+        outcome = undoing.undo(connection, request, service().claim_seconds)
+        reopened = _hand_back(connection, request.desk, outcome)
+    return asdict(outcome) | {"reopened": reopened and _with_image(reopened)}
 
 
-@routes.get("/api/blanks")
-def count_blanks() -> Json:
+@routes.post("/api/blanks/list")
+def list_blanks() -> Json:
+    """One sheet of the blank pages, those with the most marks first."""
     fields = Fields()
+    service().downtime.make_up()
     with service().database.read() as connection:
-        return {"count": decisions.count_blanks(connection, fields.key("desk"), fields.job())}
+        digests, count = decisions.waiting_blanks(
+            connection, _desk(fields), fields.job(), fields.ids("spared"), BLANKS_A_SHEET
+        )
+        pictures = {piece: review_queue.load_picture(connection, piece) for piece in digests}
+    thumbnails = {piece: marks_thumbnail(picture) for piece, picture in pictures.items()}
+    sheet = [
+        {"id": piece, "digest": str(digests[piece]), "image": thumbnails[piece][0]}
+        for piece in sorted(digests, key=lambda piece: -thumbnails[piece][1])
+    ]
+    return {"pieces": sheet, "count": count}
 
 
 @routes.post("/api/blanks")
 def reject_blanks() -> Json:
     fields = Fields()
-    request, job_id = _request(fields), fields.job()
-    with service().write() as connection:
-        count = decisions.reject_blanks(connection, request, job_id)
-    return {"outcome": "saved", "message": f"{count:,} rejected"}
+    request, shown = _request(fields), fields.digests_by_id("pieces")
+    with write_as_signed_in() as connection:
+        count = decisions.reject_blanks(connection, request, shown)
+    if not count:
+        return asdict(Outcome("refused", "Others have taken or answered those pages."))
+    return asdict(Outcome("saved", f"{count:,} rejected"))
 
 
 @routes.get("/api/queue")
@@ -109,17 +136,34 @@ def queue() -> Json:
     return {"jobs": service().queue.get()}
 
 
+def _desk(fields: Fields) -> Desk:
+    return Desk(g.sign_in.id, fields.key("desk"))
+
+
 def _request(fields: Fields) -> Request:
-    return Request(fields.key("request"), g.keyer, fields.key("desk"))
+    return Request(fields.key("request"), g.keyer, _desk(fields))
 
 
-def _data_url(picture: Picture | None) -> str:
-    """Empty for a picture that is missing or damaged. The page says so, and keying goes on."""
-    with suppress(ScanError):
-        if picture:
-            media_type, content = picture.for_browser()
-            return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-    return "data:,"
+def _hand_back(connection: sa.Connection, desk: Desk, outcome: Outcome) -> Loaded | None:
+    """The piece to answer again. The page that asks may have been opened after the answer."""
+    piece_id, seconds = outcome.reopened, service().claim_seconds
+    if piece_id is None or not review_queue.take_over(connection, desk, piece_id, seconds):
+        return None
+    return _load(connection, review_queue.load_piece(connection, piece_id))
+
+
+def _load(connection: sa.Connection, piece: Piece) -> Loaded:
+    shown, picture = _as_shown(connection, piece), review_queue.load_picture(connection, piece.id)
+    if picture is None:
+        # A guess cannot be confirmed against an image that is not there.
+        shown |= dict.fromkeys(["guess", "runner_up", "box", "doubt"]) | {"detail": _ERASED_DETAIL}
+    return shown, picture
+
+
+def _with_image(loaded: Loaded) -> Json:
+    """Turning a picture takes a moment, so it is done once the database is free again."""
+    shown, picture = loaded
+    return shown | {"image": data_url(picture)}
 
 
 def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
@@ -127,7 +171,7 @@ def _as_shown(connection: sa.Connection, piece: Piece) -> Json:
     check = service().checks.of(connection, piece)
     shown = {
         "id": piece.id,
-        "seal": piece.seal,
+        "digest": str(piece.digest),  # Too long for a JavaScript number.
         "job": piece.job_id,
         "job_name": job_title(check.job),
         "urgent": bool(piece.priority),

@@ -3,32 +3,22 @@
 import logging
 import socket
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from waitress.server import create_server
 
-from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.errors import PostsortError
+from postsort.shared.store.access.desk_secrets import keep_desk_address
+from postsort.shared.store.access.shared_link import shared_token
 from postsort.shared.store.database import Database
-from postsort.shared.store.review.access import access_token, keep_desk_address
-from postsort.web.access import sign_in_link
+from postsort.shared.store.review.retention import Retention
+from postsort.web.addresses import parse_address, sign_in_link
 from postsort.web.app import LARGEST_REQUEST_BYTES, create_app
+from postsort.web.downtime import LOOK_SECONDS
+from postsort.web.service import Service
+from postsort.web.upkeep import repeat
 
 THREADS = 12
 MOST_CONNECTIONS = 500
-
-
-def parse_address(url: str) -> str:
-    """The scheme, host and port that keyers use."""
-    try:
-        parts = urlsplit(url.rstrip("/"))
-        bare = not any(parts[2:]) and parts.username is None
-        if bare and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc.lower()}"
-    except ValueError:
-        pass
-    raise UsageError(
-        f"--url takes an address with no path, as https://mail.example.org, not {url!r}."
-    )
 
 
 def serve(
@@ -39,16 +29,20 @@ def serve(
     claim_seconds: float,
     announce: Callable[[str], None],
 ) -> None:
-    """Run until interrupted. `announce` is given the sign-in link once the port is open."""
+    """Run until interrupted. Once the port is open, `announce` is told where to sign in.
+
+    That is the shared link, or the address alone when people have their own links.
+    """
+    retention = Retention(database)
     public = url and parse_address(url)
     with _listen(host, port) as listener:
         address = public or _own_address(host, listener.getsockname()[1])
-        app = create_app(database, address, claim_seconds)
+        service = Service(database, address, claim_seconds)
         keep_desk_address(database, address)
         # It warns whenever a request waits for a thread, however briefly.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
-            app,
+            create_app(service),
             sockets=[listener],
             threads=THREADS,
             connection_limit=MOST_CONNECTIONS,
@@ -56,7 +50,11 @@ def serve(
             asyncore_use_poll=True,
             ident="postsort",
         )
-        announce(sign_in_link(address, access_token(database)))
+        with database.write(exclusive=True) as connection:
+            token = shared_token(connection)
+        repeat(service.downtime.look, LOOK_SECONDS)
+        repeat(retention.purge_if_due, 1)
+        announce(sign_in_link(address, token) if token else f"{address}/login")
         server.run()
     # Waitress returns only after a signal, which it swallows.
     raise KeyboardInterrupt

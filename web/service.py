@@ -7,8 +7,10 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from flask import current_app
 
+from postsort.shared.store.access.desk_secrets import storage_key
 from postsort.shared.store.database import Database
 from postsort.shared.store.review.code_checks import CodeChecks
+from postsort.web.downtime import Downtime
 from postsort.web.figures import count_job, count_overview, count_queue
 from postsort.web.remembered import Remembered
 
@@ -21,6 +23,8 @@ class Service:
         self.address = address
         """Where keyers reach the server."""
         self.claim_seconds = claim_seconds
+        self.storage_key = storage_key(database)
+        self.downtime = Downtime(database, claim_seconds)
         self.checks = CodeChecks()
         self.queue = Remembered(database, count_queue)
         self.overview = Remembered(database, count_overview)
@@ -28,11 +32,11 @@ class Service:
         self._turn = threading.Lock()
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
+    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
         """A transaction. SQLite's waiting writers poll with growing sleeps, so ours queue here."""
         queued = bool(self.database.file) and self._turn.acquire(timeout=_TURN_SECONDS)
         try:
-            with self.database.write() as connection:
+            with self.database.write(exclusive) as connection:
                 yield connection
         finally:
             if queued:

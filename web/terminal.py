@@ -8,11 +8,12 @@ from pathlib import Path
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import printable
 from postsort.shared.statuses import Status
+from postsort.shared.store.access.users import parse_name
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.records import find_job
 from postsort.shared.store.review.backlog import review_backlog
 from postsort.shared.store.review.code_checks import CheckedCode, CodeCheck, CodeChecks, parse_code
-from postsort.shared.store.review.decisions import Answer, correct_piece, history, parse_keyer
+from postsort.shared.store.review.decisions import Answer, correct_piece, history
 from postsort.shared.store.review.review_queue import (
     AUDIT,
     REVIEW,
@@ -42,7 +43,7 @@ def list_pieces(
     if not pieces:
         return "", summary
     hint = f"`postsort review show {pieces[0].id}` draws the first."
-    return _aligned([_COLUMNS, *map(_listed, pieces)]), f"{summary}\n{hint}"
+    return aligned([_COLUMNS, *map(_listed, pieces)]), f"{summary}\n{hint}"
 
 
 def show_piece(database: Database, piece_id: int, columns: int, shades: bool) -> str:
@@ -58,10 +59,10 @@ def show_piece(database: Database, piece_id: int, columns: int, shades: bool) ->
         when = f"{decision.decided_at:%Y-%m-%d %H:%M:%S} UTC"
         facts.append(("decision", f"{what} by {decision.keyer} at {when}{undone}"))
     if picture is None:
-        return _aligned([*facts, ("image", _why_no_image(piece))])
+        return aligned([*facts, ("image", _why_no_image(piece))])
     doubt = None if piece.blind else piece.doubt
     drawing = draw_picture(picture.as_png(), doubt, max(columns, 20), shades, piece.close_up)
-    return f"{drawing}\n{_aligned(facts)}"
+    return f"{drawing}\n{aligned(facts)}"
 
 
 def save_image(database: Database, piece_id: int, path: Path) -> None:
@@ -76,10 +77,11 @@ def decide_piece(
     database: Database, piece_id: int, code: str | None, keyer: str | None, insist: bool = False
 ) -> str:
     """Set a piece's code, or reject it when `code` is None. Returns what was done, in words."""
-    answer = Answer(piece_id, None if code is None else parse_code(code), insist)
-    name = parse_keyer(_login_name() if keyer is None else keyer)
+    code = None if code is None else parse_code(code)
+    name = parse_name(_login_name() if keyer is None else keyer)
     with database.write() as connection:
         before = load_piece(connection, piece_id)
+        answer = Answer(piece_id, before.digest, code, insist)
         outcome = correct_piece(connection, CodeChecks(), name, answer)
     if outcome.outcome == "doubted":
         raise UsageError(f"{outcome.message} Nothing is changed; --insist takes it all the same.")
@@ -137,7 +139,7 @@ def _why_no_image(piece: Piece) -> str:
     return "purged" if piece.kind else "none: only pieces in review or audit keep theirs"
 
 
-def _aligned(rows: Sequence[Sequence[object]]) -> str:
+def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -16,6 +16,7 @@ from postsort.shared.outages import Outage
 from postsort.shared.processes.children import end_children
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import ledger, roster
+from postsort.shared.store.review.retention import Retention
 from postsort.shared.transport.broker import Broker
 from postsort.shared.transport.sweep import sweep
 from postsort.worker.logs import log, log_event
@@ -33,6 +34,7 @@ class Heartbeat:
         self._name, self._concurrency = name, concurrency
         self._host = socket.gethostname()
         self._lease = settings.LEASE_SECONDS.number()
+        self._retention = Retention(database)
         self._using_database = threading.Lock()
         self._exit_status = 0
         # An SQLite connection that is open across a fork can corrupt the database.
@@ -83,6 +85,7 @@ class Heartbeat:
                 log_event("batches rescued from a silent worker", count=rescued)
         self._broker.announce_worker()
         sweep(self._database, self._broker)
+        self._retention.purge_if_due()
 
     def _close_database_for_fork(self) -> None:
         self._using_database.acquire()

@@ -35,7 +35,5 @@ def restore(file: Path | None, finish: bool) -> None:
             backups.finish_restore(database)
         elif replaced := backups.restore(database, file):
             click.echo(printable(f"The database that was there is now {replaced}."), err=True)
-    click.echo(
-        printable(f"Restored {database.name}. `postsort review link` prints the new sign-in link."),
-        err=True,
-    )
+    click.echo(printable(f"Restored {database.name}. No earlier link or key works."), err=True)
+    click.echo("`postsort review link`, or `postsort users renew NAME`, prints one.", err=True)

@@ -8,11 +8,9 @@ import click
 
 from postsort.shared import settings
 
-DEFAULT_PORT = 8000
-
 _piece_id = click.argument("piece_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
 _keyer = click.option("--keyer", metavar="NAME", help="Who decided.  [default: your login name]")
-_url = click.option(
+url_option = click.option(
     "--url",
     envvar=settings.REVIEW_URL.name,
     show_envvar=True,
@@ -35,42 +33,50 @@ def review() -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
-    default=DEFAULT_PORT,
+    default=settings.REVIEW_PORT,
     type=click.IntRange(0, 65535),
     show_default=True,
     help="The port to listen on; 0 takes a free one.",
 )
-@_url
+@url_option
 def serve(host: str, port: int, url: str | None) -> None:
-    """Serve the review page and the dashboard, and print a link that signs in."""
+    """Serve the review page and the dashboard, and print where to sign in."""
     from postsort.shared.store.database import open_database
     from postsort.web import server
 
     database = open_database()
 
-    def announce(sign_in_link: str) -> None:
+    def announce(where: str) -> None:
         click.echo(f"The review desk for {database.name} is ready. Sign in at:", err=True)
-        click.echo(sign_in_link)
+        click.echo(where)
 
     server.serve(database, host, port, url, settings.CLAIM_SECONDS.number(), announce)
 
 
 @review.command()
-@_url
+@url_option
 @click.option("--new-token", is_flag=True, help="Replace the token first. This signs everyone out.")
 def link(url: str | None, new_token: bool) -> None:
-    """Print a link that signs in to the review page."""
+    """Print the shared link to the review page. It works until the first person is added."""
+    from postsort.shared.errors import UsageError
+    from postsort.shared.store.access.shared_link import revoke_shared_token, shared_token
     from postsort.shared.store.database import open_database
-    from postsort.shared.store.review.access import access_token, desk_address, replace_token
-    from postsort.web.access import sign_in_link
-    from postsort.web.server import parse_address
+    from postsort.web.addresses import link_address, sign_in_link
 
     database = open_database()
-    address = parse_address(url) if url else desk_address(database)
+    address = link_address(database, url)
+    with database.write(exclusive=True) as connection:
+        if new_token:
+            revoke_shared_token(connection)
+        token = shared_token(connection)
+    if token is None:
+        raise UsageError(
+            "There is no shared link, since people have their own. `postsort users renew NAME` "
+            "prints a new one for a person, and `postsort users revoke-all` signs everyone out."
+        )
     if new_token:
-        replace_token(database)
         click.echo("The old token no longer works, and everyone is signed out.", err=True)
-    click.echo(sign_in_link(address or f"http://127.0.0.1:{DEFAULT_PORT}", access_token(database)))
+    click.echo(sign_in_link(address, token))
 
 
 @review.command("list")

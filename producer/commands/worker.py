@@ -30,6 +30,7 @@ def worker(concurrency: int | None) -> None:
     # A wrong setting is refused here, and not later in every batch.
     settings.LEASE_SECONDS.number()
     settings.HANG_SECONDS.number()
+    settings.image_days()
     check_reachable(url)
     open_database(create=True).close()
 

@@ -41,6 +41,7 @@ from postsort.shared.store.jobs.records import (
     move_targets_of,
 )
 from postsort.shared.store.patient import PatientStore
+from postsort.shared.store.review.retention import Retention
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.dispatch import Dispatch
 
@@ -58,11 +59,13 @@ def watch_folder(
     settle = settings.SETTLE_SECONDS.number()
     watch = Watch(root, options, move_to)
     with closing(open_database(create=True)) as database, closing(watch):
+        retention = Retention(database)
         dispatch.attach(database)
         watch.start(PatientStore(database, math.inf), dispatch)
         while True:
             start = time.monotonic()
             watch.poll()
+            retention.purge_if_due()
             # Listing a huge folder must leave time for the rest.
             pause = max(settle, min(time.monotonic() - start, 5 * settle))
             watch.feed_until(time.monotonic() + pause)

@@ -10,8 +10,8 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.store.access.users import revoke_all_access
 from postsort.shared.store.database import Database
-from postsort.shared.store.review.access import revoke_all_access
 from postsort.shared.store.sqlite_files import create_private, files_of, make_private
 from postsort.shared.store.tables import secrets
 

@@ -131,8 +131,8 @@ def test_after_a_restore_an_answer_counts_only_for_the_letter_that_was_seen(post
         shown += keyer.claim()
     before, after = shown
     assert before["id"] == after["id"]
-    assert keyer.answer(before["id"], "10001", seal=before["seal"])["outcome"] == "refused"
-    assert keyer.answer(after["id"], "20002", seal=after["seal"])["outcome"] == "saved"
+    assert keyer.answer(before["id"], "10001", before["digest"])["outcome"] == "refused"
+    assert keyer.answer(after["id"], "20002", after["digest"])["outcome"] == "saved"
 
 
 def test_a_copy_on_another_postgres_server_has_another_identity():

@@ -83,7 +83,23 @@ def test_a_job_that_audits_more_does_not_count_for_more(mailroom):
     audited(mailroom, bulk, 99)
     audited(mailroom, trial, 50, 50)
     assert missorts(mailroom, trial.id).rate == 0.5
-    assert missorts(mailroom).rate == pytest.approx(50 / 10_000)
+    assert missorts(mailroom).mail_rate == pytest.approx(50 / 10_000)
+
+
+def test_the_rate_agrees_with_its_counts_and_one_bad_job_is_not_hidden(mailroom):
+    bulk, trial = mailroom.job(audit=0.001), mailroom.job("trial", audit=1.0)
+    audited(mailroom, bulk, 1490)
+    audited(mailroom, trial, 7, 3)
+    measured = missorts(mailroom)
+    assert (measured.wrong, measured.audited, measured.rate) == (3, 1500, 0.002)
+    assert (measured.verdict, measured.jobs_above_target) == ("above_target", (trial.id,))
+    assert f"ABOVE the target in job {trial.id}." in measured.describe()
+
+
+def test_a_job_that_is_audited_in_full_does_not_vouch_for_the_bulk_mail(mailroom):
+    audited(mailroom, mailroom.job(audit=0.001), 20)
+    audited(mailroom, mailroom.job("trial", audit=1.0), 800)
+    assert missorts(mailroom).verdict == "too_few"
 
 
 def test_the_interval_has_its_closed_form_at_the_ends():

@@ -27,9 +27,12 @@ class Expected:
     waiting: bool = True
     image: bool = True
     holder: str | None = None
-    disputed: bool = False
     past: list = field(default_factory=list)
-    """Each standing decision's key, with the row before it."""
+    """Each standing decision's key, with the row before it, or None for a blind answer."""
+
+    @property
+    def disputed(self):
+        return any(row is None for _, row in self.past)
 
     def free_for(self, desk):
         return self.waiting and self.holder in (None, desk)
@@ -51,6 +54,7 @@ class Queue(RuleBasedStateMachine):
         self.desks = {name: StoreDesk(mailroom, name) for name in NAMES}
         self.keys = (f"request-{number}" for number in itertools.count())
         self.sent = {name: [] for name in NAMES}
+        self.answered = {name: [] for name in NAMES}
         self.recorded = 0
         bulk, urgent = mailroom.job(), mailroom.job("express", urgent=True)
         ids = {
@@ -78,6 +82,13 @@ class Queue(RuleBasedStateMachine):
         kept = self.desks[desk].keep([self.pieces[position].id for position in holding])
         assert kept == {piece.id for piece in self.pieces if piece.holder == desk}
 
+    @rule(desk=desks)
+    def sign_out(self, desk):
+        self.desks[desk].sign_out()
+        for piece in self.pieces:
+            if piece.holder == desk:
+                piece.holder = None
+
     @rule()
     def everyone_walks_away(self):
         self.mailroom.expire_claims()
@@ -90,7 +101,8 @@ class Queue(RuleBasedStateMachine):
         if not piece.free_for(desk):
             expected = "refused"
         elif piece.kind == "audit" and code != MACHINE_READ and not (compared and piece.disputed):
-            expected, piece.disputed = "disagrees", True
+            expected = "disagrees"
+            piece.past.append((key, None))
         else:
             expected = "saved"
             piece.decide(desk, key, code)
@@ -101,8 +113,12 @@ class Queue(RuleBasedStateMachine):
 
     @rule(desk=desks, position=positions, code=codes)
     def correct(self, desk, position, code):
-        self.desks[desk].correct(self.pieces[position].id, code)
-        self.pieces[position].decide(desk, None, code)
+        piece = self.pieces[position]
+        self.desks[desk].correct(piece.id, code)
+        [(key,)] = self.mailroom.sql("SELECT request FROM decisions ORDER BY id DESC LIMIT 1")
+        if piece.waiting:
+            self.answered[desk].append(key)
+        piece.decide(desk, key, code)
         self.recorded += 1
 
     @rule(desk=desks)
@@ -118,8 +134,13 @@ class Queue(RuleBasedStateMachine):
     def undo(self, desk):
         key = self.sent[desk].pop() if self.sent[desk] else "never-sent"
         for piece in self.pieces:
-            if piece.past and piece.past[-1][0] == key and piece.image:
-                piece.row, piece.waiting, piece.holder = piece.past.pop()[1], True, desk
+            is_latest = piece.past and piece.past[-1][0] == key
+            if is_latest and piece.image and piece.holder in (None, desk):
+                piece.row, piece.waiting, piece.holder = (
+                    piece.past.pop()[1] or piece.row,
+                    True,
+                    desk,
+                )
         stands = any(key in dict(piece.past) for piece in self.pieces)
         assert self.desks[desk].undo(key).outcome == ("refused" if stands else "saved")
 
@@ -133,7 +154,7 @@ class Queue(RuleBasedStateMachine):
     @invariant()
     def the_database_is_as_expected(self):
         stored = self.mailroom.sql(
-            "SELECT id, status, code, bin, reviewed_by, waiting, png IS NOT NULL FROM results "
+            "SELECT id, status, code, bin, reviewed_by, waiting, content IS NOT NULL FROM results "
             "JOIN review_items ON review_items.piece_id = id "
             "LEFT JOIN piece_images ON piece_images.piece_id = id ORDER BY id"
         )
@@ -141,6 +162,18 @@ class Queue(RuleBasedStateMachine):
         assert all(piece.image for piece in self.pieces if piece.waiting)
         assert self._readings() == self.readings
         assert self.mailroom.sql("SELECT count(*) FROM decisions") == [(self.recorded,)]
+
+    @invariant()
+    def each_keyers_last_answer_is_their_latest_that_stands(self):
+        standing = {key for piece in self.pieces for key, _ in piece.past}
+        for name, desk in self.desks.items():
+            own = [key for key in self.answered[name] if key in standing]
+            assert desk.last_request() == (own[-1] if own else None)
+
+    @invariant()
+    def the_disputed_audits_are_as_expected(self):
+        disputed = "SELECT piece_id FROM review_items WHERE blind_code IS NOT NULL"
+        assert set(self.mailroom.sql(disputed)) == {(p.id,) for p in self.pieces if p.disputed}
 
     @invariant()
     def the_missort_rate_counts_each_finished_audit(self):
@@ -154,6 +187,7 @@ class Queue(RuleBasedStateMachine):
 
     def _new_key(self, desk):
         self.sent[desk].append(next(self.keys))
+        self.answered[desk].append(self.sent[desk][-1])
         return self.sent[desk][-1]
 
     def _readings(self):

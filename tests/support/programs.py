@@ -1,4 +1,4 @@
-"""Where Redis, PostgreSQL, Chromium and git are on this machine."""
+"""Where the servers, the browsers and git are on this machine."""
 
 import os
 import shutil
@@ -33,6 +33,16 @@ def chromium_path():
     mac = "/Applications/Google Chrome.app/Contents/MacOS"
     names = "chromium", "chromium-browser", "google-chrome", "Google Chrome"
     return find_program(*names, folders=[mac])
+
+
+def firefox_path():
+    return find_program(
+        "firefox-esr", "firefox", folders=["/Applications/Firefox.app/Contents/MacOS"]
+    )
+
+
+def caddy_path():
+    return find_program("caddy")
 
 
 def git_path():

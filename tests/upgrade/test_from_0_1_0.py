@@ -129,8 +129,9 @@ def test_work_goes_on_where_the_release_left_it(released, site):
     assert digit["image"].startswith("data:image/png;base64,iVBOR")
     assert keyer.answer(digit["id"], "7")["outcome"] == "saved"
     blank = [row["id"] for row in before if row["reason"] == "blank"][-1]
-    assert keyer.answer(blank, "7")["outcome"] == "doubted"
-    assert keyer.answer(blank, "60606")["message"] == "bin West"
+    [content] = released.sql("SELECT digest FROM pieces WHERE id = :id", id=blank)
+    assert keyer.answer(blank, "7", **content)["outcome"] == "doubted"
+    assert keyer.answer(blank, "60606", **content)["message"] == "bin West"
 
 
 @pytest.mark.parametrize("name", ["trained.model", "adapted.model"])

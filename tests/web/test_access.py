@@ -5,31 +5,52 @@ import signal
 import psutil
 import pytest
 
+from postsort.shared.store.clock import now
+from postsort.shared.store.tables import sign_ins
 from postsort.web.app import create_app
+from postsort.web.service import Service
 from tests.support.commands import Postsort
+from tests.support.desks import digest_of
 from tests.support.mailroom import Mailroom
-from tests.web.client import Keyer, Visitor, serve
+from tests.web.client import Keyer, Visitor, add_person, serve
+
+
+def every_request(mailroom):
+    """The blueprint, method and path of all that the server answers, but the sign-in form."""
+    [piece] = mailroom.waiting(mailroom.job())
+    routes = create_app(Service(mailroom.database, "http://127.0.0.1:1", 1)).url_map
+    rules = [rule for rule in routes.iter_rules() if rule.rule != "/login"]
+    assert len(rules) > 10
+    for rule in rules:
+        _, path = rule.build({"piece_id": piece, "filename": "desk.js"}, append_unknown=False)
+        for method in rule.methods:
+            yield rule.endpoint.partition(".")[0], method, path
 
 
 def test_every_route_but_the_sign_in_form_is_behind_the_login(server, sqlite_mailroom):
-    [piece] = sqlite_mailroom.waiting(sqlite_mailroom.job())
-    routes = create_app(sqlite_mailroom.database, "http://127.0.0.1:1", 1).url_map
     stranger, nameless = Visitor(server.link), Visitor(server.link)
     nameless.request("GET", f"/login?{nameless.link.query}")
     assert stranger.request("GET", "/login").status == 200
     assert stranger.request("GET", "/login?token=wr%C3%B6ng").status == 401
     assert stranger.submit_form("/login", name="desk one").status == 401
-    rules = [rule for rule in routes.iter_rules() if rule.rule != "/login"]
-    assert len(rules) > 10
-    for rule in rules:
-        _, path = rule.build({"piece_id": piece, "filename": "desk.js"}, append_unknown=False)
+    for _, method, path in every_request(sqlite_mailroom):
         for visitor in (stranger, nameless):
-            for method in rule.methods:
-                response = visitor.request(method, path)
-                assert (response.status, response.getheader("Location")) in [
-                    (401, None),
-                    (303, "/login"),
-                ], path
+            response = visitor.request(method, path)
+            assert (response.status, response.getheader("Location")) in [
+                (401, None),
+                (303, "/login"),
+            ], path
+
+
+def test_a_keyer_reaches_nothing_but_the_keying_page(server, sqlite_mailroom):
+    keyer = Keyer(add_person(sqlite_mailroom, server, "desk one"))
+    assert "Dashboard" not in keyer.request("GET", "/").text
+    refused = {
+        (part, keyer.request(method, path, headers={"X-CSRF-Token": keyer.csrf_token}).status)
+        for part, method, path in every_request(sqlite_mailroom)
+        if part not in ("access", "keying", "static")
+    }
+    assert refused == {(part, 403) for part in ("dashboard", "search", "piece", "people")}
 
 
 @pytest.mark.parametrize(
@@ -66,12 +87,36 @@ def test_the_token_survives_a_restart_and_replacing_it_signs_everyone_out(local,
 def test_a_pasted_link_signs_in_and_signing_out_ends_it(server):
     visitor = Visitor(server.link)
     visitor.request("GET", "/login")
-    assert visitor.submit_form("/login", token=f" {server.link} ", name=" \t").status == 400
+    assert visitor.submit_form("/login", token=f" {server.link} ").status == 303
+    assert "Your name" in visitor.request("GET", "/login").text
+    assert visitor.submit_form("/login", name=" \t").status == 400
     assert visitor.submit_form("/login", name="desk one").status == 303
     page = visitor.request("GET", "/")
     assert (page.status, page.getheader("Cache-Control")) == (200, "no-store")
     visitor.submit_form("/logout")
     assert visitor.request("GET", "/").status == 303
+
+
+def test_signing_out_ends_the_cookie_on_the_server_and_frees_the_pieces(local, mailroom):
+    [piece] = mailroom.waiting(mailroom.job())
+    link = serve(local).link
+    keyer, other = Keyer(link), Keyer(link, "desk two")
+    keyer.claim()
+    cookie = keyer.cookie
+    assert cookie.partition("=")[2] not in str(mailroom.sql("SELECT * FROM sign_ins"))
+    keyer.submit_form("/logout")
+    assert keyer.request("GET", "/api/queue", headers={"Cookie": cookie}).status == 401
+    assert [shown["id"] for shown in other.claim()] == [piece]
+
+
+def test_a_sign_in_lapses_only_without_use(server, sqlite_mailroom):
+    keyer = Keyer(server.link)
+    sqlite_mailroom.change(sign_ins, used_at=now(-15 * 3600))
+    before = sqlite_mailroom.sql("SELECT used_at FROM sign_ins")
+    assert keyer.request("GET", "/api/queue").status == 200
+    assert sqlite_mailroom.sql("SELECT used_at FROM sign_ins") > before
+    sqlite_mailroom.change(sign_ins, used_at=now(-17 * 3600))
+    assert keyer.request("GET", "/api/queue").status == 401
 
 
 def listening(server):
@@ -94,7 +139,7 @@ def test_behind_an_https_proxy_the_link_and_the_cookie_are_the_proxys(postsort, 
     response = keyer.post("/api/claim", {"desk": "d", "want": 1}, {"Origin": public})
     assert response.status == 200
     assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(
-        response.getheader("Set-Cookie").split("; ")
+        keyer.welcome.getheader("Set-Cookie").split("; ")
     )
     postsort.run("review", "link", "--url", f"{public}/desk", status=2)
 
@@ -104,16 +149,20 @@ def test_a_malformed_request_gets_a_message_and_changes_nothing(local, mailroom)
     server = serve(local)
     keyer = Keyer(server.link)
     good = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
+    good["digest"] = str(digest_of(mailroom, piece))
     faults = [
         *({"code": code} for code in ("", "12a45", "１２３４５", "1" * 17, 12345, "\0")),
         *({"piece": number} for number in (piece + 1, 0, -1, 2**40, 2**70, 1.5, True, None)),
         *({"request": key} for key in ("", "\0", "r" * 65, 7)),
+        *({"digest": digest} for digest in (None, "", "x", 1, "1" * 20)),
         {"turned": 45},
     ]
     for body in [[], {}, *(good | fault for fault in faults)]:
         assert keyer.post("/api/answer", body).status == 400, body
     for fault in ({"want": 11}, {"job": 2**40}, {"holding": 1}, {"skipped": ["x"]}):
         assert keyer.post("/api/claim", {"desk": "d", "want": 1} | fault).status == 400, fault
+    for pieces in (None, [], {"x": "1"}, {"1": None}):
+        assert keyer.post("/api/blanks", good | {"pieces": pieces}).status == 400, pieces
     assert keyer.request("GET", f"/api/pieces/{2**70}/check?code=1").status == 400
     assert mailroom.row(piece)[0] == "review"
     assert "Traceback" not in server.stderr
@@ -125,8 +174,9 @@ def test_while_the_database_is_away_nothing_is_called_saved(
     with Mailroom(postgres_url) as mailroom, Postsort(tmp_path, postgres_url) as postsort:
         [piece] = mailroom.waiting(mailroom.job())
         keyer = Keyer(serve(postsort).link)
-        postgres_server.stop()
         body = {"desk": "d", "request": "r", "piece": piece, "code": "12345"}
+        body["digest"] = str(digest_of(mailroom, piece))
+        postgres_server.stop()
         assert keyer.post("/api/answer", body).status == 503
         postgres_server.start()
         assert keyer.post("/api/answer", body).status == 200

@@ -1,7 +1,9 @@
 """Several keyers at once, over HTTP."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+from tests.support.desks import digest_of
 from tests.support.waiting import wait_until
 from tests.web.client import Keyer, serve
 
@@ -40,7 +42,8 @@ def test_of_eight_answers_at_once_to_one_piece_exactly_one_counts(local, mailroo
     keyers = [Keyer(link, f"desk {number}") for number in range(8)]
     with ThreadPoolExecutor(len(keyers)) as threads:
         for piece in mailroom.waiting(mailroom.job(), 10):
-            replies = list(threads.map(Keyer.answer, keyers, [piece] * 8, ["12345"] * 8))
+            answer = partial(Keyer.answer, piece=piece, code="12345")
+            replies = list(threads.map(partial(answer, digest=digest_of(mailroom, piece)), keyers))
             saved = [
                 k.name for k, r in zip(keyers, replies, strict=True) if r["outcome"] == "saved"
             ]

@@ -5,9 +5,14 @@ import re
 import numpy as np
 import pytest
 
+from postsort.shared.store.clock import now
+from postsort.shared.store.review.retention import Retention
+from postsort.shared.store.tables import pieces, review_items
 from postsort.web.picture import draw_picture
 from tests.support.mailroom import as_png, field_png
 from tests.support.scans import write_blanks, write_codes
+from tests.support.waiting import wait_until
+from tests.web.client import Keyer, serve
 
 
 def test_a_submitted_folder_is_worked_from_the_terminal(local, tmp_path):
@@ -93,3 +98,39 @@ def test_the_picture_shows_the_ink_of_a_large_page_and_points_at_the_doubt(paper
     ]
     shaded = draw_picture(as_png(page), None, 80, shades=True)
     assert set(re.findall(r"8;5;(\d+)", shaded)) == {"232", "255"}
+
+
+def test_one_pieces_image_is_erased_at_once_even_if_it_waits(local, mailroom, tmp_path):
+    job = mailroom.job()
+    [erased], [kept] = mailroom.waiting(job, png=field_png("777")), mailroom.waiting(job)
+    [audit] = mailroom.accepted(job, audit=True)
+    for piece in (erased, audit):
+        assert "Erased" in local.run("purge", "--piece", piece).stderr
+    assert "no stored image" in local.run("purge", "--piece", erased).stderr
+    for words in (["--piece", 99], [], ["--piece", kept, "--older-than", 0]):
+        local.run("purge", *words, status=2)
+    assert mailroom.sql("SELECT piece_id FROM piece_images") == [(kept,)]
+    shown = Keyer(serve(local).link).claim(3)
+    assert [(piece["id"], bool(piece["guess"])) for piece in shown] == [
+        (erased, False),
+        (kept, True),
+    ]
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("postsort.db*"))
+    assert field_png("777")[-200:] not in stored
+
+
+@pytest.mark.parametrize("command", ["review serve --port 0", "watch inbox", "worker"])
+def test_old_images_are_purged_unasked_only_if_the_setting_says_so(
+    postsort, sqlite_mailroom, broker_url, tmp_path, command
+):
+    mailroom, stored = sqlite_mailroom, "SELECT piece_id FROM piece_images ORDER BY 1"
+    old, waiting, young = mailroom.waiting(mailroom.job(), 3)
+    mailroom.change(review_items, review_items.c.piece_id != waiting, waiting=False)
+    mailroom.change(pieces, pieces.c.id != young, created_at=now(-31 * 86_400))
+    Retention(mailroom.database).purge_if_due()
+    assert mailroom.sql(stored) == [(old,), (waiting,), (young,)]
+    (tmp_path / "inbox").mkdir()
+    env = {"POSTSORT_BROKER_URL": broker_url, "POSTSORT_IMAGE_DAYS": "a month"}
+    assert "POSTSORT_IMAGE_DAYS" in postsort.run(*command.split(), env=env, status=2).stderr
+    postsort.start(*command.split(), env=env | {"POSTSORT_IMAGE_DAYS": 30})
+    wait_until(lambda: mailroom.sql(stored) == [(waiting,), (young,)], "the old image to go")

@@ -2,11 +2,14 @@
 //
 // Only the keyer's own keys take the first piece away. What the server sends goes behind it.
 
-import { post, randomKey } from "./server.js";
+import { post, randomKey, server } from "./server.js";
 import { Zoom } from "./zoom.js";
 
 const HAND_SIZE = 3;
 const MOST_SKIPPED = 500;
+const LONGEST_OUTAGE_SECONDS = 86_400;
+// An outage began a little before it was noticed, and the other pages need a moment to be back.
+const OUTAGE_SLACK_SECONDS = 3;
 
 export class Hand {
   #outbox;
@@ -47,12 +50,20 @@ export class Hand {
 
   skip() {
     this.skipped = [...this.skipped, this.pieces.shift().id].slice(-MOST_SKIPPED);
+    this.refill();
+  }
+
+  recallSkipped() {
+    if (!this.exhausted) return;
+    this.skipped = [];
+    this.refill();
   }
 
   keepTo(job) {
     this.job = job;
     this.exhausted = false;
-    this.pieces = this.pieces.filter((piece) => this.#wanted(piece));
+    this.pieces = this.pieces.filter((piece) => piece.returned || this.#wanted(piece));
+    this.refill();
   }
 
   // Renews the claims on the pieces in hand, gives up all others and claims more.
@@ -82,15 +93,16 @@ export class Hand {
     const want = Math.max(0, HAND_SIZE - this.pieces.length);
     const holding = this.pieces.map((piece) => piece.id);
     const { desk, job, skipped } = this;
-    const { pieces, lost } = await post("api/claim", { desk, job, skipped, holding, want });
-    await Promise.all(pieces.map(loadImage));
+    const { pieces, lost } = await post("api/claim", { desk, job, skipped, holding, want, outage: outageSeconds() });
+    server.awaySince = null;
+    await Promise.all(pieces.map(loadPiece));
     if (want) this.exhausted = pieces.length < want;
     for (const piece of this.pieces) piece.lost = lost.includes(piece.id);
     const fresh = pieces.filter(
       (piece) => this.#wanted(piece) && !this.pieces.some((held) => held.id === piece.id),
     );
-    const behind = [...this.pieces.slice(1).filter((piece) => !piece.lost), ...fresh];
-    behind.sort((one, other) => other.urgent - one.urgent);
+    const behind = [...this.pieces.slice(1).filter((piece) => piece.returned || !piece.lost), ...fresh];
+    behind.sort((one, other) => Boolean(other.returned) - Boolean(one.returned) || other.urgent - one.urgent);
     this.pieces = [...this.pieces.slice(0, 1), ...behind];
   }
 
@@ -99,11 +111,20 @@ export class Hand {
   }
 }
 
-async function loadImage(piece) {
+function outageSeconds() {
+  if (server.awaySince === null) return 0;
+  const seconds = Math.max(0, Math.ceil((Date.now() - server.awaySince) / 1000));
+  return Math.min(seconds + OUTAGE_SLACK_SECONDS, LONGEST_OUTAGE_SECONDS);
+}
+
+// Readies a piece as the server sent it, so that showing it takes no time.
+export async function loadPiece(piece) {
   piece.turned = 0;
+  piece.typed = "";
   piece.scan = Object.assign(new Image(), { src: piece.image, alt: "The scanned piece" });
   await piece.scan.decode().catch(() => (piece.scan.alt = "The stored image cannot be shown."));
   piece.closeUpScan = Object.assign(piece.scan.cloneNode(), { alt: "The likely code" });
   if (piece.box) await piece.closeUpScan.decode().catch(() => {});
   piece.zoom = new Zoom(piece.scan, piece.box, piece.doubt);
+  return piece;
 }

@@ -1,8 +1,10 @@
 // Wires the keying page together.
 
-import { Desk } from "./desk.js";
-import { Keyboard } from "./keyboard.js";
-import { get, pause } from "./server.js";
+import { Blanks } from "./blanks.js";
+import { ANSWERS, Desk } from "./desk.js";
+import { press } from "./keyboard.js";
+import { followPointer } from "./pointer.js";
+import { get, pause, server } from "./server.js";
 import { counted, draw, drawJobs, element } from "./view.js";
 
 const POLL_MS = 2000;
@@ -10,17 +12,17 @@ const POLL_MS = 2000;
 const CHOOSING_KEYS = /^(Arrow|Page|Home|End|Tab|Alt|Shift| )/;
 
 const { scope, claimSeconds } = element("desk").dataset;
+const keyer = element("keyer").textContent;
 const field = element("code");
 const jobChoice = element("job");
-const blanksDialog = element("blanks");
-const desk = new Desk(scope, update);
-const keyboard = new Keyboard(desk, field, { blanks: offerBlanks, chooseJob: () => jobChoice.focus() });
+const desk = new Desk(scope, redraw);
+const blanks = new Blanks(desk);
 let countedAt = null;
 
-function update() {
-  keyboard.catchUp();
+function redraw() {
+  if (server.signedOut) return;
   draw(desk);
-  if (desk.piece && document.activeElement === document.body) field.focus();
+  if (desk.piece && document.activeElement === document.body) field.focus({ preventScroll: true });
   if (countedAt !== null && countedAt < desk.hand.refilledAt) countWaiting();
 }
 
@@ -28,83 +30,67 @@ async function countWaiting() {
   countedAt = null;
   const asked = performance.now();
   const queue = await get("api/queue").catch(() => null);
-  if (queue?.jobs) drawJobs(queue.jobs, desk.hand.job);
+  if (queue?.jobs && !server.signedOut) drawJobs(queue.jobs, desk.hand.job);
   countedAt = asked;
 }
 
-// The dialog opens before the count is in, or an early Enter would confirm the piece behind it.
-async function offerBlanks() {
-  const heading = blanksDialog.querySelector("h1");
-  const reject = blanksDialog.querySelector("[value=reject]");
-  const { job } = desk.hand;
-  heading.textContent = "Counting the blank pages…";
-  reject.hidden = true;
-  blanksDialog.returnValue = "";
-  blanksDialog.showModal();
-  heading.focus();
-  try {
-    const { count } = await get("api/blanks", { desk: desk.hand.desk, job });
-    const where = job === null ? "all jobs" : "this job";
-    heading.textContent = count ? `Reject ${counted(count, "blank page")} in ${where}?` : `No blank pages wait in ${where}.`;
-    reject.hidden = !count;
-  } catch (error) {
-    heading.textContent = error.message;
-  }
-  blanksDialog.querySelector("button:not([hidden])").focus();
+function act(action, at) {
+  if (action === "blanks") blanks.open();
+  else if (action === "chooseJob") jobChoice.focus();
+  else desk.act(action, at);
 }
 
-// Keys show that the keyer is there. Without them the claims run out.
+// Keys and taps show that the keyer is there. Without them the claims run out.
 function keepClaims() {
   if (performance.now() - desk.hand.refilledAt > (claimSeconds * 1000) / 4) desk.hand.refill();
 }
 
+document.addEventListener("pointerdown", keepClaims);
 document.addEventListener("keydown", (event) => {
-  if (blanksDialog.open) {
-    if (event.repeat) event.preventDefault();
-    return;
-  }
+  if (server.signedOut) return;
+  keepClaims();
+  if (blanks.isOpen) return blanks.press(event);
   if (event.target === jobChoice) {
     if (CHOOSING_KEYS.test(event.key)) return;
     jobChoice.blur();
   }
-  if (event.key !== "Enter" || !event.target.closest("a, button, select")) {
-    keepClaims();
-    keyboard.press(event);
-  }
-  update();
+  if (event.key !== "Enter" || !event.target.closest("a, button, select")) press(event, desk, field, act);
+  desk.changed();
 });
 
 field.addEventListener("input", () => {
-  desk.notice = "";
-  if (desk.piece && !desk.awaited) desk.type(field.value.replace(/\D/g, ""));
-  update();
+  desk.type(field.value.replace(/\D/g, ""));
+  desk.changed();
 });
 
 for (const button of document.querySelectorAll("[data-action]")) {
   button.addEventListener("mousedown", (event) => event.preventDefault());
-  button.addEventListener("click", () => {
-    keyboard.act(button.dataset.action);
-    update();
+  button.addEventListener("click", ({ detail, timeStamp }) => {
+    const { action } = button.dataset;
+    // A double-click may be slower than a look at the piece.
+    if (detail !== 2 || !ANSWERS.includes(action)) act(action, timeStamp);
+    desk.changed();
   });
 }
+followPointer(element("scan"), desk);
 
 jobChoice.addEventListener("change", () => {
-  desk.keepTo(jobChoice.value ? Number(jobChoice.value) : null);
+  desk.hand.keepTo(jobChoice.value ? Number(jobChoice.value) : null);
   history.replaceState(null, "", jobChoice.value ? `?job=${jobChoice.value}` : location.pathname);
-  update();
+  desk.changed();
 });
 
-blanksDialog.addEventListener("close", () => {
-  if (blanksDialog.returnValue === "reject") desk.rejectBlanks();
-  update();
+addEventListener("signedout", () => {
+  const unsaved = counted(desk.outbox.size, "unsaved answer");
+  element("kept").textContent = `This browser keeps ${unsaved}, to be saved when ${keyer} next signs in here.`;
+  element("kept").hidden = !desk.outbox.size;
 });
-
-addEventListener("beforeunload", (event) => desk.outbox.trouble && event.preventDefault());
+addEventListener("beforeunload", (event) => desk.outbox.trouble && !server.signedOut && event.preventDefault());
 addEventListener("pagehide", () => desk.outbox.size || desk.hand.release());
 
-desk.keepTo(Number(new URLSearchParams(location.search).get("job")) || null);
-for (;;) {
+desk.hand.keepTo(Number(new URLSearchParams(location.search).get("job")) || null);
+while (!server.signedOut) {
   await countWaiting();
   await pause(POLL_MS);
-  if ((!desk.piece && !document.hidden) || desk.hand.trouble) desk.hand.refill();
+  if ((!desk.piece && !document.hidden) || desk.hand.trouble || server.awaySince) desk.hand.refill();
 }

@@ -22,24 +22,21 @@ export class Outbox {
     this.#onChange = onChange;
   }
 
-  // Takes over the changes that an earlier page did not get to save.
+  // The changes that an earlier page did not get to save, oldest first.
   leftovers() {
     const slots = Object.keys(localStorage).filter((slot) => slot.startsWith(this.#prefix));
-    return slots.sort().map((slot) => {
-      const change = JSON.parse(localStorage.getItem(slot));
-      return { ...change, reply: this.send(change.path, change.body, slot) };
-    });
+    return slots.sort().map((slot) => ({ ...JSON.parse(localStorage.getItem(slot)), slot }));
   }
 
-  send(path, body, slot = this.#newSlot()) {
+  send(path, body, onReply, slot = this.#newSlot()) {
     localStorage.setItem(slot, JSON.stringify({ path, body }));
     this.size += 1;
     return this.inTurn(async () => {
-      const reply = await this.#deliver(path, body);
+      await onReply(await this.#deliver(path, body));
       localStorage.removeItem(slot);
       this.size -= 1;
-      this.#report(null);
-      return reply;
+      this.trouble = null;
+      this.#onChange();
     });
   }
 
@@ -70,7 +67,6 @@ export class Outbox {
   }
 
   #report(trouble) {
-    if (!trouble && !this.trouble) return;
     this.trouble = trouble;
     this.#onChange();
   }

@@ -24,7 +24,7 @@ export function draw(desk) {
     ? "This piece has gone to someone else. Press S for the next one."
     : desk.notice;
   if (piece) {
-    element("piece").classList.toggle("checking", Boolean(desk.awaited));
+    element("piece").classList.toggle("checking", desk.waiting);
     drawHeading(piece);
     drawScan(piece);
     drawReadings(desk);
@@ -53,6 +53,7 @@ function drawHeading(piece) {
 function drawScan({ scan, closeUpScan, turned, box, doubt, zoom }) {
   drawPart(element("scan"), scan, zoom.part, turned, box ? null : doubt);
   element("zoomed").hidden = zoom.whole;
+  element("scan").classList.toggle("zoomed", !zoom.whole);
   element("box").hidden = element("close-up").hidden = !box;
   if (!box) return;
   place(element("box"), box);
@@ -79,14 +80,15 @@ function place(box, [left, top, right, bottom]) {
 }
 
 function drawReadings(desk) {
-  const { guess, runner_up, keyed } = desk.piece;
-  const { typed, checked } = desk;
+  const { typed, guess, runner_up, keyed } = desk.piece;
+  const { checked } = desk;
   const answer = element("answer");
   const field = element("code");
   drawReading(element("left"), keyed, guess);
   drawReading(element("right"), keyed ? guess : runner_up, keyed ?? guess);
   const [key, label] = element("right").firstElementChild.children;
   [key.textContent, label.textContent] = keyed ? ["M", "Machine read"] : ["A", "Runner-up"];
+  key.parentElement.dataset.action = keyed ? "machineReading" : "runnerUp";
 
   const offered = typed ? null : checked;
   answer.querySelector("label").textContent = offered ? "Guess" : keyed ? "Or type another" : "Type the code";
@@ -138,19 +140,17 @@ function drawTrouble({ outbox, hand }) {
   banner.hidden = !trouble;
   if (!trouble) return;
   const unsaved = outbox.size ? `${counted(outbox.size, "answer")} unsaved. ` : "";
-  const remedy = trouble.signedOut
-    ? Object.assign(document.createElement("a"), { href: "login", textContent: "Sign in again." })
-    : "Trying again…";
-  banner.replaceChildren(`${unsaved}${trouble.message} `, remedy);
+  banner.textContent = `${unsaved}${trouble.message} Trying again…`;
 }
 
 function drawAnswers({ answers, outbox }) {
-  const shown = answers.filter(({ state }, at) => at < ANSWERS_SHOWN || state === "refused");
+  const listed = answers.filter(({ state }) => state in STATES);
+  const shown = listed.filter(({ state }, at) => at < ANSWERS_SHOWN || state === "refused");
   element("recent").replaceChildren(...shown.map((answer) => answerRow(answer, outbox.trouble)));
 }
 
 function answerRow(answer, trouble) {
-  const { piece, reply, state } = answer;
+  const { piece, message, state } = answer;
   if (!answer.row) {
     answer.row = element("recent-answer").content.firstElementChild.cloneNode(true);
     if (piece) answer.row.firstChild.src = piece.image;
@@ -158,7 +158,7 @@ function answerRow(answer, trouble) {
   }
   const [words, tone] = STATES[state === "saving" && trouble ? "unsaved" : state];
   answer.row.querySelector("b").textContent = answer.blanks ? "Blank pages" : (answer.code ?? "Unreadable");
-  answer.row.querySelector("small").textContent = reply?.message ?? "";
+  answer.row.querySelector("small").textContent = message ?? "";
   Object.assign(answer.row.querySelector(".state"), { textContent: words, className: `state ${tone}` });
   return answer.row;
 }

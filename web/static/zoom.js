@@ -5,48 +5,104 @@ const SURVEY_PIXELS = 400;
 const FAINTEST_INK = 14;
 // Ink that spans less of the page than this is shown on its own at first.
 const SMALL_INK = 0.4;
-const CLOSE_UP = 0.4;
-const ARROWS = ["arrowright", "arrowdown", "arrowleft", "arrowup"];
+const STEP = 2.5;
+// The closest view is this many of the scan's pixels wide.
+const CLOSEST_SPAN = 160;
+const VIEW_RATIO = 1.6;
+const ARROWS = { arrowright: [1, 0], arrowdown: [0, 1], arrowleft: [-1, 0], arrowup: [0, -1] };
 
 export class Zoom {
-  #parts;
-
+  #width;
+  #height;
+  #code;
+  #showsInk;
+  part;
   // The likely code with some paper around it, or null if the piece has no box.
   aroundBox;
 
   constructor(scan, box, doubt) {
-    const centre = box ?? doubt;
-    const [left, top, right, bottom] = centre ?? WHOLE;
-    const [x, y] = [(left + right) / 2, (top + bottom) / 2];
-    const closeUp = around(x, y, CLOSE_UP, Math.max(CLOSE_UP, centre ? 1.3 * (bottom - top) : 0));
-    this.aroundBox = box ? around(x, y, 1.2 * (right - left) + 0.02, 1.6 * (bottom - top) + 0.02) : null;
+    [this.#width, this.#height] = [scan.naturalWidth || 1, scan.naturalHeight || 1];
+    const [left, top, right, bottom] = box ?? doubt ?? WHOLE;
     // A boxed code is enlarged beside the piece, so the piece itself is shown whole.
-    this.#parts = [!box && inkedPart(scan), WHOLE, closeUp].filter(Boolean);
-  }
-
-  get part() {
-    return this.#parts[0];
+    const ink = !box && inkedPart(scan);
+    this.#code = centreOf(box ?? doubt ?? (ink || WHOLE));
+    this.aroundBox = box ? around(...this.#code, 1.2 * (right - left) + 0.02, 1.6 * (bottom - top) + 0.02) : null;
+    this.#showsInk = Boolean(ink);
+    this.part = ink || WHOLE;
   }
 
   get whole() {
     return this.part === WHOLE;
   }
 
-  next() {
-    this.#parts.push(this.#parts.shift());
+  // A step closer, on `point` if one is given. After the closest comes the whole scan.
+  next(point) {
+    if (this.#showsInk || this.#span <= 1.01 * this.#closest) this.#show(Infinity);
+    else this.#show(this.#span / STEP, point ?? (this.whole ? this.#code : centreOf(this.part)));
+  }
+
+  back() {
+    this.#show(this.#span * STEP, centreOf(this.part));
+  }
+
+  // `point` stays where it is on screen.
+  magnify(times, point) {
+    const span = Math.max(this.#span / times, this.#closest);
+    const centre = centreOf(this.part).map((middle, axis) => point[axis] + ((middle - point[axis]) * span) / this.#span);
+    this.#show(span, centre);
   }
 
   // Moves the way that an arrow key points on screen. Returns whether `key` did so.
   pan(key, turned) {
-    if (this.whole || !ARROWS.includes(key)) return false;
-    const angle = ((90 * ARROWS.indexOf(key) - turned) * Math.PI) / 180;
+    if (this.whole || !Object.hasOwn(ARROWS, key)) return false;
+    const [across, down] = unturned(...ARROWS[key], turned);
     const [left, top, right, bottom] = this.part;
-    const [width, height] = [right - left, bottom - top];
-    const x = left + width * (0.5 + Math.cos(angle) / 3);
-    const y = top + height * (0.5 + Math.sin(angle) / 3);
-    this.#parts[0] = around(x, y, width, height);
+    this.#move((across * (right - left)) / 3, (down * (bottom - top)) / 3);
     return true;
   }
+
+  // Moves by pixels of the screen, on which the whole scan would be `shownWidth` wide.
+  drag(across, down, turned, shownWidth) {
+    const [x, y] = unturned(across / shownWidth, down / shownWidth, turned);
+    if (!this.whole) this.#move(x, (y * this.#width) / this.#height);
+  }
+
+  // The width, in the scan's pixels, of a view that holds the part.
+  get #span() {
+    const [left, top, right, bottom] = this.part;
+    return Math.max((right - left) * this.#width, (bottom - top) * this.#height * VIEW_RATIO);
+  }
+
+  get #widest() {
+    return Math.max(this.#width, this.#height * VIEW_RATIO);
+  }
+
+  get #closest() {
+    return Math.min(CLOSEST_SPAN, this.#widest / STEP);
+  }
+
+  #show(wanted, centre) {
+    const span = Math.max(wanted, this.#closest);
+    const whole = span >= 0.99 * this.#widest;
+    this.part = whole ? WHOLE : around(...centre, span / this.#width, span / VIEW_RATIO / this.#height);
+    this.#showsInk = false;
+  }
+
+  #move(across, down) {
+    const [left, top, right, bottom] = this.part;
+    const [x, y] = centreOf(this.part);
+    this.part = around(x + across, y + down, right - left, bottom - top);
+  }
+}
+
+function centreOf([left, top, right, bottom]) {
+  return [(left + right) / 2, (top + bottom) / 2];
+}
+
+// A direction on screen, as a direction on a scan that is shown turned.
+function unturned(across, down, turned) {
+  const [cos, sin] = [Math.cos, Math.sin].map((of) => Math.round(of((turned * Math.PI) / 180)));
+  return [across * cos + down * sin, down * cos - across * sin];
 }
 
 function around(x, y, wide, high) {

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -26,10 +26,15 @@ class Missorts:
     """Audited pieces that a person gave another code, or found unreadable."""
     waiting: int
     rate: float | None
+    """`wrong` over `audited`."""
     low: float
     high: float
     target: float
     verdict: Verdict
+    mail_rate: float | None = None
+    """The rate when each audited piece counts for the pieces that it was drawn from."""
+    jobs_above_target: tuple[int, ...] = ()
+    """Where several jobs are measured, the ids of those that are above their own target."""
 
     def describe(self) -> str:
         waiting = f" {self.waiting:,} more to audit." if self.waiting else ""
@@ -40,10 +45,34 @@ class Missorts:
             "within_target": "Within the target of {}",
             "too_few": "Too few audited to tell if it meets the target of {}",
         }[self.verdict].format(percent(self.target))
+        if above := self.jobs_above_target:
+            noun = "job" if len(above) == 1 else "jobs"
+            verdict = f"ABOVE the target in {noun} {', '.join(map(str, above))}"
+        weighted = ""
+        if self.mail_rate and percent(self.mail_rate) != percent(self.rate):
+            weighted = f" With each job weighted by its mail, about {percent(self.mail_rate)}."
         return (
             f"Missort rate: {percent(self.rate)}, {self.wrong:,} of {self.audited:,} audited "
             f"({CONFIDENCE:.0%} interval {percent(self.low)} to {percent(self.high)}). "
-            f"{verdict}.{waiting}"
+            f"{verdict}.{weighted}{waiting}"
+        )
+
+
+class _JobAudits(NamedTuple):
+    job_id: int
+    audited: int
+    wrong: int
+    waiting: int
+    weight: float
+    allowed: float
+    """The errors that the audited pieces' targets add up to."""
+
+    @property
+    def above_target(self) -> bool:
+        # The interval is slow to find, and cannot lie above the target unless the count does.
+        return (
+            self.wrong > self.allowed
+            and lower_bound(self.wrong, self.audited) > self.allowed / self.audited
         )
 
 
@@ -52,41 +81,56 @@ def percent(share: float) -> str:
 
 
 def missort_rate(connection: sa.Connection, job_id: int | None = None) -> Missorts:
-    """Measured on one job or on all. A job that audits more of its mail does not count for more."""
+    """Measured on one job or on all. One job above its target is not hidden by the others."""
+    counts = _count_audits(connection, job_id)
+    audited, wrong = sum(job.audited for job in counts), sum(job.wrong for job in counts)
+    waiting = sum(job.waiting for job in counts)
+    if not audited:
+        chosen = sa.true() if job_id is None else jobs.c.id == job_id
+        promised = connection.scalar(sa.select(sa.func.max(jobs.c.code_target)).where(chosen))
+        return Missorts(0, 0, waiting, None, 0.0, 1.0, promised or 0.0, "too_few")
+    target = round(sum(job.allowed for job in counts) / audited, 9)
+    low, high = lower_bound(wrong, audited), upper_bound(wrong, audited)
+    mail = sum(job.weight * job.audited for job in counts)
+    mail_rate = sum(job.weight * job.wrong for job in counts) / mail
+    above = tuple(job.job_id for job in counts if job_id is None and job.above_target)
+    verdict: Verdict = "too_few"
+    if above or low > target:
+        verdict = "above_target"
+    elif max(high, _upper_bound_for_mail(counts, mail, mail_rate)) <= target:
+        verdict = "within_target"
+    rate = round(wrong / audited, 9)
+    return Missorts(audited, wrong, waiting, rate, low, high, target, verdict, mail_rate, above)
+
+
+def _upper_bound_for_mail(counts: list[_JobAudits], mail: float, rate: float) -> float:
+    """Keeps a small job that is audited in full from vouching for the bulk mail."""
+    # Unequal weights tell less than as many equal ones would (Kish's effective sample size).
+    trials = round(mail * mail / sum(job.weight**2 * job.audited for job in counts))
+    return upper_bound(math.ceil(round(rate * trials, 6)), trials)
+
+
+def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAudits]:
     done = ~WAITING
-    missorted = done & pieces.c.code.is_distinct_from(pieces.c.guess)
-    weight = sa.case((done, SAMPLING_WEIGHT), else_=0.0)
     target = sa.case(
         (sa.func.length(pieces.c.guess) == 1, jobs.c.digit_target), else_=jobs.c.code_target
     )
     query = (
         sa.select(
+            jobs.c.id,
             sa.func.count().filter(done),
-            sa.func.count().filter(missorted),
+            sa.func.count().filter(done & pieces.c.code.is_distinct_from(pieces.c.guess)),
             sa.func.count().filter(WAITING),
-            sa.func.sum(weight),
-            sa.func.sum(weight * weight),
-            sa.func.sum(weight).filter(missorted),
-            sa.func.sum(weight * target),
+            sa.func.max(SAMPLING_WEIGHT, type_=sa.Double),
+            sa.func.sum(sa.case((done, target), else_=0.0)),
         )
         .join_from(review_items, pieces)
         .join(jobs, jobs.c.id == review_items.c.job_id)
         .where(review_items.c.kind == AUDIT, in_job(job_id))
+        .group_by(jobs.c.id)
+        .order_by(jobs.c.id)
     )
-    audited, wrong, waiting, total, squares, missed, targets = connection.execute(query).one()
-    if not audited:
-        chosen = sa.true() if job_id is None else jobs.c.id == job_id
-        promised = connection.scalar(sa.select(sa.func.max(jobs.c.code_target)).where(chosen))
-        return Missorts(0, 0, waiting, None, 0.0, 1.0, promised or 0.0, "too_few")
-    rate, aim = float((missed or 0) / total), round(float(targets / total), 9)
-    # Unequal weights tell less than as many equal ones would (Kish's effective sample size).
-    trials = round(total * total / squares)
-    errors = round(rate * trials, 6)
-    low, high = lower_bound(math.floor(errors), trials), upper_bound(math.ceil(errors), trials)
-    verdict: Verdict = (
-        "above_target" if low > aim else "within_target" if high <= aim else "too_few"
-    )
-    return Missorts(audited, wrong, waiting, round(rate, 9), low, high, aim, verdict)
+    return [_JobAudits(*row) for row in connection.execute(query)]
 
 
 def lower_bound(errors: int, trials: int) -> float:

@@ -1,7 +1,9 @@
 """How much waits for a person, and how long it will take."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 import sqlalchemy as sa
 
@@ -12,7 +14,12 @@ from postsort.shared.store.tables import decisions, pieces, review_items
 USUAL_PACE = 900
 """Pieces an hour for one keyer. It stands in for the measured pace while nobody is keying."""
 _PACE_SECONDS = 15 * 60
-_FEWEST_FOR_PACE = 5
+_FEWEST_GAPS = 4
+_LATEST_ANSWERS = 100
+_BREAK_SECONDS = 60
+"""A longer gap between two answers is a break. The keying page measures its pace the same way."""
+_LEFT_SECONDS = 120
+"""A keyer who has answered nothing for so long has left."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class Backlog:
     oldest: datetime | None
     oldest_piece: int | None
     keyed_per_hour: float | None
-    """By all keyers together, in the last quarter of an hour."""
+    """The sum of the paces of those who are keying now, with their breaks left out."""
     seconds_to_clear: float
 
 
@@ -44,24 +51,32 @@ def review_backlog(connection: sa.Connection, job_id: int | None = None) -> Back
     return Backlog(waiting, audits, oldest, oldest_piece, pace, seconds)
 
 
-def waiting_by_job(connection: sa.Connection) -> dict[int, int]:
-    """Review and audit pieces together, for each job that has any."""
+def waiting_by_job(connection: sa.Connection, *kinds: str) -> dict[int, int]:
+    """How many pieces of those kinds wait, for each job that has any."""
     query = (
         sa.select(review_items.c.job_id, sa.func.count())
-        .where(review_items.c.kind.in_([REVIEW, AUDIT]), WAITING)
+        .where(review_items.c.kind.in_(kinds), WAITING)
         .group_by(review_items.c.job_id)
     )
     return dict(connection.execute(query).all())
 
 
 def _keying_pace(connection: sa.Connection) -> float | None:
-    query = sa.select(sa.func.count(), sa.func.min(decisions.c.decided_at)).where(
+    query = sa.select(decisions.c.keyer, decisions.c.decided_at).where(
         decisions.c.decided_at > now(-_PACE_SECONDS),
         decisions.c.action.in_([Action.KEYED, Action.REJECTED, Action.AGREED]),
         decisions.c.undone_at.is_(None),
         decisions.c.was_waiting,
     )
-    count, first = connection.execute(query).one()
-    if count < _FEWEST_FOR_PACE:
-        return None
-    return float(count * 3600 / max(60, (read_clock(connection) - first).total_seconds()))
+    answered: defaultdict[str, list[float]] = defaultdict(list)
+    for keyer, moment in connection.execute(query.order_by(decisions.c.decided_at)):
+        answered[keyer].append(moment.timestamp())
+    left_by = read_clock(connection).timestamp() - _LEFT_SECONDS
+    return sum(_pace_of(times) for times in answered.values() if times[-1] > left_by) or None
+
+
+def _pace_of(times: list[float]) -> float:
+    """Pieces an hour, or 0 while there are too few answers to tell."""
+    gaps = [later - earlier for earlier, later in pairwise(times[-_LATEST_ANSWERS:])]
+    keying = [gap for gap in gaps if gap < _BREAK_SECONDS]
+    return 3600 * len(keying) / max(sum(keying), 1) if len(keying) >= _FEWEST_GAPS else 0

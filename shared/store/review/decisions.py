@@ -5,7 +5,7 @@ key for a decision: sending it again changes nothing, and `undo` names it.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,26 +21,29 @@ from postsort.shared.store.review.review_queue import (
     UNCLAIMED,
     WAITING,
     Action,
+    Desk,
     Piece,
-    claimed_by,
     in_job,
     load_piece,
 )
-from postsort.shared.store.tables import decisions, piece_images, pieces, review_items
+from postsort.shared.store.tables import decisions, pieces, review_items
 
-LONGEST_NAME = 60
+_NO_DESK = Desk("", "")
+_ANOTHER_LETTER = "That piece's number now belongs to another letter."
 
 
 @dataclass(frozen=True)
 class Request:
     key: str
     keyer: str
-    desk: str = ""
+    desk: Desk = _NO_DESK
 
 
 @dataclass(frozen=True)
 class Answer:
     piece_id: int
+    digest: int
+    """Of the content that the keyer saw."""
     code: str | None
     """None for unreadable."""
     insist: bool = False
@@ -48,8 +51,6 @@ class Answer:
     """Whether the keyer had both readings of an audit in view."""
     turned: int = 0
     """Degrees clockwise that the keyer turned the image to read it."""
-    seal: str | None = None
-    """The `Piece.seal` of the piece that the keyer saw."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,8 @@ class Outcome:
     checked: CheckedCode | None = None
     guess: CheckedCode | None = None
     """The machine's reading, told once a blind answer has differed from it."""
-
-
-def parse_keyer(text: str) -> str:
-    name = " ".join(text.split())
-    if not 0 < len(name) <= LONGEST_NAME or not name.replace("\u200c", "").isprintable():
-        raise UsageError(f"A keyer's name is 1 to {LONGEST_NAME} printable characters.")
-    return name
+    reopened: int | None = None
+    """The piece that waits for the keyer to answer it again."""
 
 
 def answer_piece(
@@ -74,8 +70,8 @@ def answer_piece(
 ) -> Outcome:
     """A desk's answer. It counts only while the piece waits and nobody else holds it."""
     piece = _lock(connection, answer.piece_id)
-    if answer.seal not in (None, piece.seal):
-        return Outcome("refused", "The database was restored, and this piece is no longer in it.")
+    if piece.digest != answer.digest:
+        return Outcome("refused", _ANOTHER_LETTER)
     check = checks.of(connection, piece)
     checked = None if answer.code is None else check(answer.code)
     earlier = connection.execute(sa.select(decisions).filter_by(request=request.key)).first()
@@ -84,7 +80,7 @@ def answer_piece(
             return Outcome("refused", obstacle)
         action = _action(piece, answer.code)
         if action == Action.KEYED and checked and checked.problems and not answer.insist:
-            return Outcome("doubted", " ".join(checked.problems), checked)
+            return Outcome("doubted", " ".join(checked.problems), checked, reopened=piece.id)
         if piece.in_audit and action != Action.AGREED and (piece.blind or not answer.compared):
             action = Action.DISAGREED
         _decide(connection, pieces.c.id == piece.id, request, action, checked, answer.turned)
@@ -93,9 +89,8 @@ def answer_piece(
     else:
         return Outcome("refused", "That request was already used for another answer.")
     if action == Action.DISAGREED:
-        return Outcome(
-            "disagrees", "The machine read it otherwise.", checked, check(piece.guess or "")
-        )
+        guess = check(piece.guess or "")
+        return Outcome("disagrees", "The machine read it otherwise.", checked, guess, piece.id)
     return _saved(action, checked)
 
 
@@ -104,6 +99,8 @@ def correct_piece(
 ) -> Outcome:
     """Set or reject a piece whatever was decided before, and whoever holds it."""
     piece = _lock(connection, answer.piece_id)
+    if piece.digest != answer.digest:
+        return Outcome("refused", _ANOTHER_LETTER)
     if piece.status == Status.FAILED:
         raise UsageError(
             f"Piece {piece.id} failed: no image could be had from its file. Scan it again and "
@@ -119,62 +116,26 @@ def correct_piece(
     return _saved(action, checked)
 
 
-def count_blanks(connection: sa.Connection, desk: str, job_id: int | None) -> int:
-    query = sa.select(sa.func.count()).select_from(_blanks(desk, job_id).subquery())
-    return connection.execute(query).scalar_one()
+def waiting_blanks(
+    connection: sa.Connection, desk: Desk, job_id: int | None, spared: Collection[int], limit: int
+) -> tuple[dict[int, int], int]:
+    """The first blank pages that no other keyer holds, by id and digest, and a count of all."""
+    blanks = _blanks(desk).where(in_job(job_id), pieces.c.id.not_in(spared))
+    count = connection.execute(sa.select(sa.func.count()).select_from(blanks.subquery()))
+    total = count.scalar_one()
+    first = blanks.add_columns(pieces.c.digest).order_by(pieces.c.id).limit(limit)
+    return {row.id: row.digest for row in connection.execute(first)}, total
 
 
-def reject_blanks(connection: sa.Connection, request: Request, job_id: int | None) -> int:
-    """Reject every waiting blank page that no other keyer holds. Returns how many."""
+def reject_blanks(connection: sa.Connection, request: Request, shown: Mapping[int, int]) -> int:
+    """Reject those of the blank pages, by id and digest, that are still free. Returns how many."""
+    lock_pieces(connection, list(shown))
     decided = sa.select(sa.func.count()).where(decisions.c.request == request.key)
     if not connection.scalar(decided):
-        blanks = _blanks(request.desk, job_id).with_for_update(skip_locked=True)
-        _decide(connection, pieces.c.id.in_(blanks.correlate(None)), request, Action.BLANK)
+        free = _blanks(request.desk).add_columns(pieces.c.digest).where(pieces.c.id.in_(shown))
+        ids = [row.id for row in connection.execute(free) if row.digest == shown[row.id]]
+        _decide(connection, pieces.c.id.in_(ids), request, Action.BLANK)
     return connection.execute(decided).scalar_one()
-
-
-def undo(connection: sa.Connection, request: Request, claim_seconds: float) -> Outcome:
-    """Take back the keyer's own request, and give its pieces to their desk again.
-
-    A piece that someone has decided since, or whose image is purged, stays as it is.
-    """
-    standing = sa.and_(
-        decisions.c.request == request.key,
-        decisions.c.keyer == request.keyer,
-        decisions.c.undone_at.is_(None),
-        decisions.c.action != Action.DISAGREED,
-    )
-    _lock_all(connection, sa.select(decisions.c.piece_id).where(standing))
-    later = decisions.alias()
-    undoable = sa.and_(
-        standing,
-        ~sa.exists().where(
-            later.c.piece_id == decisions.c.piece_id,
-            later.c.id > decisions.c.id,
-            later.c.undone_at.is_(None),
-        ),
-        sa.exists().where(piece_images.c.piece_id == decisions.c.piece_id),
-    )
-    update_pieces(
-        connection,
-        (pieces.c.id == decisions.c.piece_id) & undoable & (decisions.c.action != Action.AGREED),
-        status=decisions.c.before_status,
-        code=decisions.c.before_code,
-        bin=decisions.c.before_bin,
-        reviewed_by=decisions.c.before_keyer,
-    )
-    connection.execute(
-        review_items.update()
-        .where(review_items.c.piece_id == decisions.c.piece_id, undoable)
-        .values(
-            waiting=decisions.c.was_waiting,
-            **claimed_by(request.desk, claim_seconds),
-        )
-    )
-    connection.execute(decisions.update().where(undoable).values(undone_at=now()))
-    if connection.scalar(sa.select(sa.exists().where(standing))):
-        return Outcome("refused", "Too late to undo: it has been corrected or purged since.")
-    return Outcome("saved", "Undone")
 
 
 def history(connection: sa.Connection, piece_id: int) -> Sequence[sa.Row[Any]]:
@@ -184,36 +145,30 @@ def history(connection: sa.Connection, piece_id: int) -> Sequence[sa.Row[Any]]:
 
 
 def _lock(connection: sa.Connection, piece_id: int) -> Piece:
-    _lock_all(connection, [piece_id])
+    lock_pieces(connection, [piece_id])
     return load_piece(connection, piece_id)
 
 
-def _lock_all(connection: sa.Connection, ids: Sequence[int] | sa.Select[Any]) -> None:
+def lock_pieces(connection: sa.Connection, ids: Sequence[int] | sa.Select[Any]) -> None:
     """Rows first and queue entries second, everywhere, so that writers cannot deadlock."""
     for column in (pieces.c.id, review_items.c.piece_id):
         query = sa.select(column).where(column.in_(ids)).order_by(column)
         connection.execute(query.with_for_update(key_share=True)).all()
 
 
-def _obstacle(connection: sa.Connection, piece: Piece, desk: str) -> str | None:
+def _obstacle(connection: sa.Connection, piece: Piece, desk: Desk) -> str | None:
     if not piece.waiting:
         keyers = [past.keyer for past in history(connection, piece.id) if not past.undone_at]
         return f"{keyers[-1]} has already answered it." if keyers else "It is not in the queue."
-    free = sa.exists().where(review_items.c.piece_id == piece.id, _free_for(desk))
+    ours = desk.held_under_sign_in | UNCLAIMED
+    free = sa.exists().where(review_items.c.piece_id == piece.id, ours)
     return None if connection.scalar(sa.select(free)) else "Another keyer holds it now."
 
 
-def _free_for(desk: str) -> sa.ColumnElement[bool]:
-    return (review_items.c.claimed_by == desk) | UNCLAIMED
-
-
-def _blanks(desk: str, job_id: int | None) -> sa.Select[Any]:
+def _blanks(desk: Desk) -> sa.Select[int]:
+    free = (review_items.c.claimed_by == desk.holder) | UNCLAIMED
     blank = pieces.c.reason == "blank"
-    return (
-        sa.select(pieces.c.id)
-        .join(review_items)
-        .where(WAITING, blank, in_job(job_id), _free_for(desk))
-    )
+    return sa.select(pieces.c.id).join(review_items).where(WAITING, blank, free)
 
 
 def _action(piece: Piece, code: str | None) -> Action:

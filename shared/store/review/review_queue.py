@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -27,6 +27,8 @@ _LARGEST_CLOSE_UP = 0.25
 WAITING = review_items.c.waiting == sa.true()
 UNCLAIMED = ~lease_holds(review_items.c.claimed_until, review_items.c.lease_seconds)
 RELEASED = {"claimed_by": None, "claimed_until": None}
+_HAS_HOLDER = review_items.c.claimed_by > ""
+"""As a range, so that the index finds the few pieces that are held."""
 _IN_TURN = (review_items.c.priority.desc(), review_items.c.piece_id)
 _WAITING_RANGE = review_items.c.waiting > sa.literal(False)
 _IN_JOB_ORDER = (review_items.c.waiting, review_items.c.piece_id)
@@ -52,6 +54,23 @@ class NoSuchPiece(UsageError):
         super().__init__(f"There is no piece {piece_id}. `postsort results` lists the pieces.")
 
 
+class Desk(NamedTuple):
+    """One open keying page."""
+
+    sign_in: str
+    page: str
+
+    @property
+    def holder(self) -> str:
+        """What `claimed_by` has for its pieces."""
+        return f"{self.sign_in} {self.page}"
+
+    @property
+    def held_under_sign_in(self) -> sa.ColumnElement[bool]:
+        """Held by any page of the same sign-in, such as the one before a reload."""
+        return review_items.c.claimed_by.startswith(f"{self.sign_in} ", autoescape=True)
+
+
 @dataclass(frozen=True)
 class Piece:
     """A row of the results, with what the queue knows of it."""
@@ -60,6 +79,8 @@ class Piece:
     job_id: int
     source: str
     page: int
+    digest: int
+    """Of its content. A restore gives ids out again, so an answer names this too."""
     status: Status
     reason: str | None
     detail: str | None
@@ -79,12 +100,6 @@ class Piece:
     """An audit's first answer, when it differed from the machine's; empty for unreadable."""
     box: Box | None
     one_character: bool | None
-    digest: int
-
-    @property
-    def seal(self) -> str:
-        """Stands for the piece's content. Its id alone may mean another piece after a restore."""
-        return str(self.digest)
 
     @property
     def in_audit(self) -> bool:
@@ -105,8 +120,10 @@ class Piece:
 
 
 _PIECES = sa.select(
-    *pieces.c["id", "job_id", "source", "page", "status", "reason", "detail", "code", "bin"],
-    *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at", "digest"],
+    *pieces.c[
+        "id", "job_id", "source", "page", "digest", "status", "reason", "detail", "code", "bin"
+    ],
+    *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
     *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
     *review_items.c["box", "one_character"],
 ).outerjoin_from(pieces, review_items)
@@ -134,9 +151,9 @@ def load_picture(connection: sa.Connection, piece_id: int) -> Picture | None:
     return Picture(*row) if row else None
 
 
-def claimed_by(desk: str, seconds: float) -> dict[str, Any]:
+def claimed_by(desk: Desk, seconds: float) -> dict[str, Any]:
     """The values of a review item that a desk holds from now on."""
-    return {"claimed_by": desk, "claimed_until": now(seconds), "lease_seconds": seconds}
+    return {"claimed_by": desk.holder, "claimed_until": now(seconds), "lease_seconds": seconds}
 
 
 def in_job(job_id: int | None) -> sa.ColumnElement[bool]:
@@ -152,11 +169,11 @@ def waiting_pieces(
 
 
 def keep_claims(
-    connection: sa.Connection, desk: str, holding: Collection[int], seconds: float
+    connection: sa.Connection, desk: Desk, holding: Collection[int], seconds: float
 ) -> set[int]:
     """Renew the desk's claims on `holding` and give up its others. Returns those it still has."""
     held = review_items.c.piece_id.in_(holding)
-    own = review_items.c.claimed_by == desk
+    own = review_items.c.claimed_by == desk.holder
     connection.execute(review_items.update().where(own, ~held).values(RELEASED))
     # Naming the pieces is enough for the database to find them; `waiting` would mislead it.
     still_free = sa.case((WAITING & (own | UNCLAIMED), 1), else_=0) == 1
@@ -165,7 +182,7 @@ def keep_claims(
 
 def claim(
     connection: sa.Connection,
-    desk: str,
+    desk: Desk,
     count: int,
     seconds: float,
     job_id: int | None = None,
@@ -190,8 +207,34 @@ def claim(
     return [_piece(row) for row in connection.execute(query)]
 
 
+def take_over(connection: sa.Connection, desk: Desk, piece_id: int, seconds: float) -> bool:
+    """Give the desk a waiting piece, unless someone else holds it."""
+    free = sa.case((WAITING & (desk.held_under_sign_in | UNCLAIMED), 1), else_=0) == 1
+    return bool(_hold(connection, desk, seconds, (review_items.c.piece_id == piece_id) & free))
+
+
+def release_claims(connection: sa.Connection, sign_in: str) -> None:
+    """Free the pieces of every page of a sign-in."""
+    held = _HAS_HOLDER & Desk(sign_in, "").held_under_sign_in
+    connection.execute(review_items.update().where(held).values(RELEASED))
+
+
+def make_up_for_outage(connection: sa.Connection, outage_seconds: float, seconds: float) -> None:
+    """Give back the time that claims lost in an outage that has just ended, up to `seconds`."""
+    until = now(min(outage_seconds, seconds))
+    run_down = (
+        sa.select(review_items.c.piece_id)
+        .where(_HAS_HOLDER, review_items.c.claimed_until.between(now(-outage_seconds), until))
+        # A locked claim is being renewed or answered, and waiting for it could deadlock.
+        .with_for_update(skip_locked=True)
+        .correlate(None)
+    )
+    renew = review_items.update().where(review_items.c.piece_id.in_(run_down))
+    connection.execute(renew.values(claimed_until=until, lease_seconds=seconds))
+
+
 def _hold(
-    connection: sa.Connection, desk: str, seconds: float, which: sa.ColumnElement[bool]
+    connection: sa.Connection, desk: Desk, seconds: float, which: sa.ColumnElement[bool]
 ) -> list[int]:
     update = review_items.update().where(which).values(claimed_by(desk, seconds))
     return list(connection.scalars(update.returning(review_items.c.piece_id)))

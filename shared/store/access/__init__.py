@@ -1,0 +1,1 @@
+"""Who may use the review server: its users, the shared link, and who is signed in."""
