@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import sqlalchemy as sa
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from benchmarks.bench import Bench, parser_for
 from postsort.shared.postal.directory import Directory
+from postsort.shared.sample.envelopes import sample_envelopes
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import piece_images, pieces, review_items
 from tests.support.mailroom import Mailroom, field_png
@@ -22,9 +24,23 @@ from tests.web.browser import KeyingPage
 from tests.web.client import Keyer, serve
 
 ROWS = 1_000_000
-SERVER_TARGET_MS, PAGE_TARGET_MS = 30, 50
+SERVER_TARGET_MS, PAGE_TARGET_MS, SEARCH_TARGET_MS = 30, 50, 200
 SECONDS_A_PIECE = 0.4
 """Ten times a person's pace."""
+
+SEARCHES = {
+    "a code": "code=12345",
+    "a code that no piece has": "code=99999",
+    "a bin that no piece has": "bin=none",
+    "a file name": "file=scan-4242.png",
+    "a file name that no piece has": "file=Letter",
+    "a job and a status": "job=1&status=review",
+    "a job and a code that it lacks": "job=1&code=99999",
+    "a status and a bin that it lacks": "status=accepted&bin=none",
+    "a keyer of no piece": "keyer=nobody",
+    "a time with no piece": "since=3d&until=2d",
+    "the oldest of a common status": "status=accepted&before=20000",
+}
 
 # From the key going down until the frame with the next piece has been painted.
 TIME_EACH_KEY = """
@@ -49,7 +65,7 @@ def fill(mailroom, rows):
     waits, code = n % 10 == 0, sa.cast(10_000 + n % 29_989, sa.Text)
     row = {
         "job_id": sa.literal(job.id),
-        "source": sa.cast(n, sa.Text) + ".png",
+        "source": "tray-" + sa.cast(n // 500, sa.Text) + "/scan-" + sa.cast(n, sa.Text) + ".png",
         "page": sa.literal(1),
         "digest": n,
         "status": sa.case((waits, "review"), else_="accepted"),
@@ -162,17 +178,48 @@ def server(bench):
 
 def page(bench):
     """From a key to the next piece on screen, in headless Chromium"""
-    with full_desk(bench, "sqlite") as link, sync_playwright() as playwright:
+    with full_desk(bench, "sqlite") as link:
+        report(bench, "next piece shown", time_keys(bench, link), PAGE_TARGET_MS)
+
+
+def envelopes(bench):
+    """The same with whole envelopes, which are composed, sorted and all sent to review"""
+    with bench.postsort() as postsort:
+        (postsort.cwd / "mail").mkdir()
+        for name, scan, _ in sample_envelopes(bench.options.pieces + 3):
+            Image.fromarray(scan).save(postsort.cwd / "mail" / name, quality=85)
+        postsort.run("submit", "mail", "--min-margin", 1000, "--audit", 1)
+        delays = time_keys(bench, serve(postsort).link)
+    report(bench, "next envelope shown", delays, PAGE_TARGET_MS)
+
+
+def time_keys(bench, link):
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium_path())
         desk = KeyingPage(browser.new_page()).sign_in(link)
+        desk.page.wait_for_selector("#piece")
         desk.page.evaluate(TIME_EACH_KEY)
         for _ in range(bench.options.pieces):
             desk.page.wait_for_timeout(1000 * SECONDS_A_PIECE)
-            desk.types("\n" if desk.page.inner_text("#guess") else "s")
-        report(bench, "next piece shown", desk.page.evaluate("delays"), PAGE_TARGET_MS)
+            sound = desk.page.inner_text("#guess") and not desk.page.locator("#answer .bad").count()
+            desk.types("\n" if sound else "s")
+        return desk.page.evaluate("delays")
 
 
-PARTS = {"server": server, "page": page}
+def search(bench):
+    """A supervisor's search, until its page has arrived"""
+    for database in ("sqlite", "postgres"):
+        delays = defaultdict(list)
+        with full_desk(bench, database) as link:
+            supervisor = Keyer(link)
+            for name, query in [*SEARCHES.items()] * 21:
+                with timing(delays, name):
+                    assert supervisor.request("GET", f"/search?{query}").status == 200
+        for name, taken in delays.items():
+            report(bench, f"{database}: {name}", taken, SEARCH_TARGET_MS)
+
+
+PARTS = {"server": server, "page": page, "envelopes": envelopes, "search": search}
 
 if __name__ == "__main__":
     parser = parser_for(__doc__, PARTS)
