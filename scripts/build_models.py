@@ -31,6 +31,8 @@ from scripts.training_data import TrainingData
 # How often each set's digits count. Those of USPS are from real envelopes, and the Swiss ones are
 # the only large set in European hands.
 REPEATS = {"usps": 3, "swiss": 2}
+# Codes are ZIP codes by default, so US hands calibrate them.
+NOT_IN_FIELDS = ("swiss", "optdigits", "semeion")
 EFFORTS = {
     "combined": Effort(450_000, (600, 3000, 75_000), 12_000, 12_000),
     "svd": Effort(40_000, (600, 4000), 3000),
@@ -77,12 +79,16 @@ def _build_digits(
 ) -> None:
     sets, effort = data.digit_sets, SMALL_EFFORT if small else EFFORTS[method]
     samples = Samples.join(list(sets.values()))
-    repeats = [REPEATS.get(name, 1) for name, part in sets.items() for _ in range(len(part))]
+    names = [name for name, part in sets.items() for _ in range(len(part))]
+    repeats = [REPEATS.get(name, 1) for name in names]
+    in_fields = [REPEATS.get(name, 1) * (name not in NOT_IN_FIELDS) for name in names]
     if fitted:
-        trained = calibrated(fitted, samples, effort, repeats)
+        trained = calibrated(fitted, samples, effort, in_fields)
     else:
         extras = _extras(data, thinning=30 if small else 1)
-        trained = train(samples, method, effort=effort, extras=extras, repeats=repeats)
+        trained = train(
+            samples, method, effort=effort, extras=extras, repeats=repeats, in_fields=in_fields
+        )
     trained.save(path)
     model = trained.model
     click.echo(

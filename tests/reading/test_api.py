@@ -39,3 +39,12 @@ def test_bad_input_is_named(tmp_path):
         Reader().read(np.zeros((9, 28, 28)))
     with pytest.raises(PostsortError, match="zeros"):
         Reader(directory=[501])
+
+
+def test_an_envelope_is_read_under_its_country():
+    page = pages.letter(["Harbor Mills", "River Street 40", "114 55 Stockholm"])
+    reading = Reader(country="se").read(page)
+    assert (reading.guess, reading.accepted, reading.found_by) == ("11455", True, "address")
+    assert reading.box == pytest.approx((0.38, 0.62, 0.45, 0.66), abs=0.015)
+    with pytest.raises(PostsortError, match="have letters"):
+        Reader(country="GB")

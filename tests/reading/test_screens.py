@@ -62,3 +62,15 @@ def test_a_classifier_whose_arrays_do_not_fit_is_refused(part, array):
     damaged = replace(SCREENED, **{part: replace(whole, **{array: getattr(whole, array)[1:]})})
     with pytest.raises(UsageError, match="damaged"):
         Model.from_bytes(damaged.to_bytes())
+
+
+def test_every_digit_has_a_residual_and_a_margin_of_its_own(read):
+    readings = read(sample_digits()[0])
+    assert len({reading.margin for reading in readings}) > 0.99 * len(readings)
+    assert len({reading.residual for reading in readings}) > 0.99 * len(readings)
+
+
+def test_the_screen_s_margins_are_on_the_full_classifier_s_scale():
+    quick, full = np.array([(a.margin, b.margin) for a, b in both_readings(list(IMAGES))]).T
+    shares = [0.1, 0.25, 0.5, 0.75, 0.9]
+    assert np.quantile(quick, shares) == pytest.approx(np.quantile(full, shares), abs=0.1)

@@ -92,3 +92,15 @@ def test_the_report_shows_its_pictures_with_no_other_file(postsort, tmp_path, ch
 def test_train_refuses_what_makes_no_sense_and_writes_nothing(postsort, splits, arguments, message):
     assert message in postsort.run("train", "--out", "a.model", *arguments, status=2).stderr
     assert list(postsort.cwd.iterdir()) == [splits]
+
+
+def test_a_printed_threshold_gives_the_printed_rates(postsort, splits):
+    postsort.run("train", splits, *PLAIN, "--out", "mine.model")
+    for needed in evaluated(postsort, splits, "--model", "mine.model")["review_needed"][::2]:
+        again = evaluated(
+            postsort, splits, "--model", "mine.model", "--min-margin", needed["min_margin"]
+        )
+        assert (again["accepted"], again["wrongly_accepted"]) == (
+            needed["accepted"],
+            needed["wrongly_accepted"],
+        )

@@ -10,7 +10,7 @@ from postsort.shared.reading.rules import Rules
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.evaluate.comparison import Comparison
 from postsort.shared.training.evaluate.evaluation import Evaluation, Tally
-from postsort.shared.training.evaluate.summaries import as_json
+from postsort.shared.training.evaluate.summaries import as_json, review_lines
 
 
 def evaluation_of(*pieces):
@@ -88,3 +88,20 @@ def test_a_model_is_worse_if_it_misreads_missorts_reviews_or_forgets_more(new, o
         Comparison(OLD, new, None, {"digits": (SAMPLE, on_sample)}, 0.005, 0.005).faults()
     )
     assert [fault in each for each in faults] == [True] * bool(fault)
+
+
+def test_a_printed_threshold_parts_margins_that_lie_close():
+    evaluation = evaluation_of(("1", "1", 0.20948, "low_margin"), ("2", "7", 0.20941, "low_margin"))
+    assert 0.20941 < float(review_lines(evaluation)[0][2]) <= 0.20948
+
+
+def test_digits_and_codes_together_get_thresholds_with_their_intervals():
+    pieces = [("1", "1", 0.9, None), ("12345", "12345", 0.7, None), ("54321", "54327", 0.6, None)]
+    needed = as_json(evaluation_of(*pieces))["review_needed"][-1]
+    assert (needed["min_margin"], needed["accepted"], needed["pieces_needed"]) == (0.7, 2, 3688)
+    assert needed["interval"] == pytest.approx([0, 1 - 0.025**0.5], abs=1e-6)
+
+
+def test_a_zip_plus_four_is_right_by_its_first_five_digits():
+    pieces = [("021394307", "02139", 1, None), ("021394307", "021394301", 1, None)]
+    assert evaluation_of(*pieces).wrong.tolist() == [False, True]

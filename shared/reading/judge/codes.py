@@ -29,6 +29,9 @@ _ODD_LENGTH = 0.15
 """Added to the cost of a code of a length that is not allowed, when it is the rival."""
 _ODD_LENGTH_SHOWN = 0.5
 """A code of such a length becomes the guess when it reads this much better than any other."""
+_ONE_SHORT = 0.2
+"""Added to a code that is one digit short: a thin 1 hides in its neighbour far more often than
+one digit falls apart into two."""
 _UNLISTED = 0.8
 """The same for a code that the directory lacks."""
 _UNLISTED_SHOWN = 0.3
@@ -94,7 +97,7 @@ class Judge:
         around: Surroundings = _NOTHING,
     ) -> Reading:
         """The reading of a field, from one attempt at it or several."""
-        costs, lengths = around.second_opinion(_pool_costs(attempts)), self.lengths
+        costs, lengths = around.second_opinion(_pool_costs(attempts, self.lengths)), self.lengths
         check = around.check
         plainest = next(iter(costs))
         steered = self._steered(costs, costs[plainest])
@@ -208,10 +211,14 @@ def best_attempt(attempts: Sequence[Attempt], code: str) -> Attempt:
     return min(attempts, key=lambda one: one.search.costs.get(code, np.inf))
 
 
-def _pool_costs(attempts: Sequence[Attempt]) -> dict[str, float]:
+def _pool_costs(attempts: Sequence[Attempt], lengths: tuple[int, ...]) -> dict[str, float]:
     """Each code's cost in the attempt that suits it best, cheapest first."""
     paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
-    ranked = sorted((cost, code) for one in attempts for code, cost in one.search.costs.items())
+    ranked = sorted(
+        (cost + _ONE_SHORT * (len(code) + 1 in lengths and len(code) not in lengths), code)
+        for one in attempts
+        for code, cost in one.search.costs.items()
+    )
     pooled: dict[str, float] = {}
     for cost, code in ranked:
         pooled.setdefault(code, cost + paper)

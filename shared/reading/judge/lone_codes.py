@@ -16,7 +16,7 @@ from postsort.shared.reading.rules import Rules
 from postsort.shared.reading.text.characters import DASH, LETTER_O, NAMES, PRINTED, SYMBOL, UPRIGHT
 from postsort.shared.reading.text.text_model import bundled_text_model
 
-_LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 1.6
+_LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 2.0
 """By how much a glyph may score better as a letter than as its digit."""
 _PLAINLY_PRINTED, _PLAINLY_UPRIGHT, _PLAINLY_A_DASH = 0.5, 0.35, -0.1
 _WIDEST_ZERO, _WIDEST_STEP, _PLAINLY_A_ZERO = 1.19, 1.25, -0.55
@@ -74,7 +74,7 @@ def _checked(reading: Reading, glyphs: _Glyphs, scores: Floats, rules: Rules) ->
         detail = "It has a dash where a code has none, so it may be cut off or have a prefix."
         return refuse(reading, "wrong_length", detail)
     # Printed 0, 6, 8 and 9 are the same shapes either way up.
-    is_unsure = upright < _PLAINLY_UPRIGHT or (is_printed and "1" not in code)
+    is_unsure = ("1" not in code or upright < _PLAINLY_UPRIGHT) if is_printed else upright < 0
     if is_unsure and rules.rotate is None and (turned := turned_code(code)) not in (None, code):
         return refuse(reading, "upside_down", f"Upside down, this reads as {turned}.")
     return reading

@@ -40,6 +40,8 @@ STRAY, UPRIGHT, NUMERAL = 10, 11, 12
 """Beside the ten digits, a field's glyph is scored as a stray mark, for being upright, and for
 being a numeral rather than a letter. The last two are weak alone, and are summed over a code."""
 
+_SCREEN_SCALE = np.float32(0.6)
+"""A screen overshoots its targets more than its model does. This gives their margins one scale."""
 _SURE = 0.5
 _BENEFIT_OF_THE_DOUBT = 0.72
 _KINDS = {"svd": Subspaces, "lsq": Linear, "combined": Quadratic, "glyphs": GlyphClassifier}
@@ -103,7 +105,8 @@ class Model:
             return self._full_digit_costs(features)
         foreseen = self.digit_screen.scores(features)
         hard = np.flatnonzero(np.einsum("nc->n", foreseen > 1, dtype=np.int8) != 1)
-        costs = target_costs(foreseen, one_sided=True)
+        targets = np.where(foreseen > 1, np.float32(1), np.float32(-1))
+        costs = target_costs(targets + _SCREEN_SCALE * (foreseen - targets), one_sided=True)
         costs[hard] = self._full_digit_costs(features[hard])
         return costs
 

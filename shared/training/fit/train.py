@@ -61,13 +61,15 @@ def train(
     effort: Effort | None = None,
     extras: Extras | None = None,
     repeats: Sequence[int] | None = None,
+    in_fields: Sequence[int] | None = None,
 ) -> SavedModel:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
     digits and 0.5% for codes. Whole codes are cut into digits by the bundled model. Printed
     digits and letters (`extras`) come from the bundled model too, unless they are given.
-    `repeats` says how many times each of `samples`, all single digits, counts.
+    `repeats` says how many times each of `samples`, all single digits, counts in the fit, and
+    `in_fields` in the fields that calibrate codes.
     """
     samples = _single_digits(samples, plain=features == "pixels")
     classes, held = "".join(sorted(set(samples.labels))), _held_out(samples)
@@ -115,19 +117,19 @@ def train(
     fields = fit_codes(digits, classes, examples, alphabet, effort.fields)
     model = screen_digits(new_model(digits=digits, fields=fields), examples[0])
     model = screen_glyphs(model, practice_fields(alphabet), effort.screening_fields)
-    return calibrated(SavedModel(model, alphabet), samples, effort, repeats)
+    return calibrated(SavedModel(model, alphabet), samples, effort, in_fields)
 
 
 def calibrated(
-    saved: SavedModel, samples: Samples, effort: Effort, repeats: Sequence[int] | None
+    saved: SavedModel, samples: Samples, effort: Effort, in_fields: Sequence[int] | None
 ) -> SavedModel:
     """With its thresholds picked on the share of `samples` that `train` keeps back."""
     held = _held_out(samples)
     checks = samples.take(np.flatnonzero(held))
     unseen = Characters(digit_inks(checks.pages), checks.labels)
     model, notes = calibrate_digits(saved.model, describe_inks(unseen.inks), checks)
-    if repeats:
-        unseen = unseen.take(np.repeat(np.arange(len(checks)), np.array(repeats)[held]))
+    if in_fields:
+        unseen = unseen.take(np.repeat(np.arange(len(checks)), np.array(in_fields)[held]))
     model, more = calibrate_codes(model, unseen, effort.calibration_fields)
     return replace(saved, model=model, notes=notes + more)
 

@@ -62,9 +62,10 @@ def test_the_quadratic_fit_is_ridge_least_squares_on_the_samples_short_of_their_
     )
 
 
-def test_a_score_past_its_target_costs_nothing():
-    scores = np.array([[1.5, -2.0]], np.float32)
-    assert target_costs(scores, one_sided=True).tolist() == [[0, (2.5**2 + 3**2) / 2]]
+def test_a_score_past_its_target_costs_next_to_nothing_and_less_the_further_it_is():
+    costs = target_costs(np.array([[1.5, -2.0], [1.6, -2.0]], np.float32), one_sided=True)
+    assert costs[0].tolist() == pytest.approx([0, (2.5**2 + 3**2) / 2], rel=1e-3, abs=1e-5)
+    assert 0 < costs[1, 0] < costs[0, 0]
 
 
 @pytest.mark.parametrize(("features", "rank"), [("pixels", 784), ("gradient", 280)])
