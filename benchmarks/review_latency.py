@@ -39,6 +39,7 @@ SEARCHES = {
     "a status and a bin that it lacks": "status=accepted&bin=none",
     "a keyer of no piece": "keyer=nobody",
     "a time with no piece": "since=3d&until=2d",
+    "a file name that many old pieces have": "file=scan-2",
     "the oldest of a common status": "status=accepted&before=20000",
 }
 

@@ -1,8 +1,10 @@
 """Find pieces for a supervisor, the newest first."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
+from string import ascii_uppercase
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +14,10 @@ from postsort.shared.store.tables import pieces
 
 _NEWEST = 10_000
 """So many rows are walked in order first. A common search fills its page among them."""
+_AS_PATTERN = str.maketrans(
+    {special: f"\\{special}" for special in "\\%_"}
+    | {letter: letter.lower() for letter in ascii_uppercase}
+)
 _FOUND = sa.select(
     *pieces.c["id", "job_id", "source", "page", "status", "code", "guess", "bin"],
     *pieces.c["reviewed_by", "updated_at"],
@@ -34,20 +40,6 @@ class Search:
     until: datetime | None = None
     """A piece matches if it was read, or last changed, from `since` to before `until`."""
 
-    def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
-        equal = {"bin": self.bin, "job_id": self.job, "reviewed_by": self.keyer}
-        yield from (pieces.c[name] == value for name, value in equal.items() if value is not None)
-        if self.status:
-            yield pieces.c.status == self.status
-        if self.code:
-            yield sa.func.coalesce(pieces.c.code, pieces.c.guess).startswith(self.code)
-        if self.since:
-            yield pieces.c.updated_at >= self.since
-        if self.until:
-            yield pieces.c.created_at < self.until
-        if self.since and self.until:
-            yield (pieces.c.created_at >= self.since) | (pieces.c.updated_at < self.until)
-
 
 def search_pieces(
     connection: sa.Connection, search: Search, limit: int, before: int | None = None
@@ -56,31 +48,48 @@ def search_pieces(
 
     An index for each field would slow bulk sorting, so a rare match is found by one quick scan.
     """
-    query = _FOUND.where(*search.conditions())
-    if search.file:
-        query = query.where(_name_contains(connection, search.file))
+    on_sqlite = connection.dialect.name == "sqlite"
+    matches = sa.select(pieces.c.id).where(*_conditions(search, on_sqlite))
+    matches = matches.order_by(pieces.c.id.desc())
     newest = connection.scalar(sa.select(sa.func.max(pieces.c.id))) or 0
     last = newest if before is None else min(newest, before - 1)
-    recent = query.where(pieces.c.id.between(last - _NEWEST + 1, last))
-    found = list(connection.execute(recent.order_by(pieces.c.id.desc()).limit(limit)))
-    if len(found) < limit and last > _NEWEST:
-        found += _scan(connection, query, last - _NEWEST, limit - len(found))
-    return found
+    recent = matches.where(pieces.c.id.between(last - _NEWEST + 1, last))
+    ids = list(connection.scalars(recent.limit(limit)))
+    if len(ids) < limit and last > _NEWEST:
+        older = matches.where(pieces.c.id <= last - _NEWEST).limit(limit - len(ids))
+        with nullcontext() if on_sqlite else _reading_the_table(connection):
+            ids += connection.scalars(older)
+    return connection.execute(_FOUND.where(pieces.c.id.in_(ids)).order_by(pieces.c.id.desc())).all()
 
 
-def _scan(
-    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], last: int, limit: int
-) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-    if connection.dialect.name == "postgresql":
-        # Walking the primary key backwards takes several times as long as reading the table.
-        off = (sa.func.set_config(name, "off", True) for name in ("enable_indexscan", "jit"))
-        connection.execute(sa.select(*off))
-    older = query.where(pieces.c.id <= last).order_by(pieces.c.id.desc())
-    return connection.execute(older.limit(limit)).all()
+@contextmanager
+def _reading_the_table(connection: sa.Connection) -> Iterator[None]:
+    """Postgres would walk the primary key backwards, which takes longer than reading the table."""
+    connection.exec_driver_sql("SET LOCAL enable_indexscan = off")
+    connection.exec_driver_sql("SET LOCAL jit = off")
+    yield
+    connection.exec_driver_sql("SET LOCAL enable_indexscan TO DEFAULT")
 
 
-def _name_contains(connection: sa.Connection, part: str) -> sa.ColumnElement[bool]:
-    escaped = part.translate({ord(special): f"\\{special}" for special in "\\%_"})
-    # SQLite's LIKE ignores case by itself, and far quicker than by lowering each name.
-    like = pieces.c.source.like if connection.dialect.name == "sqlite" else pieces.c.source.ilike
-    return like(f"%{escaped}%", escape="\\")
+def _conditions(search: Search, on_sqlite: bool) -> Iterator[sa.ColumnElement[bool]]:
+    def column(name: str) -> sa.ColumnElement[Any]:
+        # A plus keeps SQLite from sorting a whole job by way of an index, and from trying each
+        # time as a number.
+        plain = pieces.c[name]
+        return sa.literal_column(f"+{name}", plain.type) if on_sqlite else plain
+
+    equal: dict[str, object] = {"job_id": search.job, "status": search.status}
+    equal |= {"bin": search.bin, "reviewed_by": search.keyer}
+    yield from (column(name) == value for name, value in equal.items() if value is not None)
+    if search.code:
+        yield sa.func.coalesce(pieces.c.code, pieces.c.guess).like(f"{search.code}%")
+    if search.until:
+        yield column("created_at") < search.until
+    if search.since:
+        yield column("updated_at") >= search.since
+    if search.since and search.until:
+        yield (column("created_at") >= search.since) | (column("updated_at") < search.until)
+    if search.file:
+        # SQLite's LIKE ignores case by itself, and far quicker than by lowering each name.
+        name = pieces.c.source if on_sqlite else sa.func.lower(pieces.c.source)
+        yield name.like(f"%{search.file.translate(_AS_PATTERN)}%", escape="\\")
