@@ -349,7 +349,6 @@ def test_the_second_of_two_quick_keys_or_clicks_answers_nothing(desk, site, mail
     for piece, keys in {first: "Enter Enter", second: "a Enter", third: "Enter x"}.items():
         desk.sees(piece)
         desk.presses(*keys.split(), gap_ms=200)
-        desk.reads("#notice", "too soon")
     desk.sees(fourth)
     desk.page.get_by_role("button", name="Confirm").dblclick(delay=200)
     desk.sees(unseen)

@@ -55,12 +55,12 @@ def test_claims_outlast_an_outage_that_only_the_pages_saw(new_desk, site, mailro
     assert [mailroom.row(n)[3] for n in ids] == ["desk one"] * 3 + ["desk two"] * 3
 
 
-def outlasts(mailroom, server, stop, start):
+def outlasts(mailroom, server, stop, start, seconds):
     mailroom.waiting(mailroom.job())
     one, two = Keyer(server.link), Keyer(server.link, "desk two")
     assert one.claim()
     stop()
-    time.sleep(2.5)  # The outage is this long, which the server takes for one.
+    time.sleep(seconds)  # The outage has to last, or there is nothing to make up for.
     start()
     assert two.claim() == []
 
@@ -70,7 +70,7 @@ def test_claims_outlast_a_frozen_server(server, sqlite_mailroom):
         sqlite_mailroom.expire_claims()
         server.signal(signal.SIGCONT)
 
-    outlasts(sqlite_mailroom, server, lambda: server.signal(signal.SIGSTOP), thaw)
+    outlasts(sqlite_mailroom, server, lambda: server.signal(signal.SIGSTOP), thaw, 2.5)
 
 
 def test_claims_outlast_a_database_that_was_away(postgres_server, postgres_url, tmp_path):
@@ -78,10 +78,10 @@ def test_claims_outlast_a_database_that_was_away(postgres_server, postgres_url, 
         server = serve(postsort)
 
         def stop():
-            mailroom.change(review_items, claimed_until=now(0.5))
+            mailroom.change(review_items, claimed_until=now(4))
             postgres_server.stop()
 
-        outlasts(mailroom, server, stop, postgres_server.start)
+        outlasts(mailroom, server, stop, postgres_server.start, 4.5)
 
 
 def test_with_the_server_away_an_insisted_code_is_kept_and_a_doubted_one_comes_back(

@@ -1,5 +1,7 @@
 """U takes back what the keyer last did, wherever they did it."""
 
+import random
+
 from playwright.sync_api import expect
 
 from tests.support.waiting import wait_until
@@ -108,3 +110,41 @@ def test_u_says_when_it_is_too_late_and_then_goes_on(desk, local, site, mailroom
     desk.shows(first)
     wait_until(lambda: mailroom.row(first) == WAITING, "the first answer to be undone")
     assert mailroom.row(corrected) == keyed("54321", keyer="desk two")
+
+
+def test_any_run_of_answers_undos_reloads_and_outages_ends_as_the_keyer_meant(desk, site, mailroom):
+    ids, rng = mailroom.waiting(mailroom.job(), 40), random.Random(1963)
+    rows = {"\n": keyed("12345"), "a": keyed("12845"), "x": ("rejected", None, None, "desk one")}
+    rows["54321\n"] = keyed("54321")
+    shown = desk.sign_in(site.link).page.locator("#piece:not(.checking)")
+    answered = []
+
+    def answer():
+        expect(shown).to_be_visible()
+        piece, keys = shown.get_attribute("data-id"), rng.choice(list(rows))
+        desk.looks()
+        desk.types(keys)
+        expect(shown).not_to_have_attribute("data-id", piece)
+        answered.append((int(piece), rows[keys]))
+
+    def undo():
+        desk.types("u")
+        desk.shows(answered.pop()[0])
+
+    def reload():
+        expect(desk.page.locator("#unsaved")).to_be_hidden()
+        desk.page.reload()
+        expect(shown).to_be_visible()
+
+    def outage():
+        expect(shown).to_be_visible()
+        desk.page.context.set_offline(True)
+        answer()
+        if rng.random() < 0.5:
+            undo()
+        desk.page.context.set_offline(False)
+
+    for step in rng.choices([answer, undo, reload, outage], [4, 3, 1, 1], k=24):
+        (step if answered else answer)()
+    meant = dict.fromkeys(ids, WAITING) | dict(answered)
+    wait_until(lambda: {n: mailroom.row(n) for n in ids} == meant, "the rows that were meant")

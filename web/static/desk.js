@@ -13,6 +13,8 @@ export const SEEING_MS = 250;
 const SAME_CODE_MS = 500;
 // How long the desk waits for a reply that decides what to show.
 const REPLY_MS = 1000;
+// An undo is rare, and worth a longer wait to get right.
+const UNDO_MS = 5000;
 const ANSWERS_KEPT = 50;
 export const ANSWERS = ["confirm", "insist", "runnerUp", "unreadable", "keyedReading", "machineReading"];
 
@@ -39,7 +41,7 @@ export class Desk {
     this.hand = new Hand(this.outbox, () => this.changed());
     for (const { path, body, slot } of this.outbox.leftovers()) {
       const { request, code, pieces } = body;
-      if (path === "api/undo") this.outbox.send(path, body, () => {}, slot);
+      if (path === "api/undo") this.outbox.send(path, { ...body, desk: this.hand.desk }, () => {}, slot);
       else this.#send(path, body, { request, code, blanks: Boolean(pieces) }, slot);
     }
   }
@@ -170,8 +172,8 @@ export class Desk {
     });
   }
 
-  #briefly(reply) {
-    return Promise.race([reply, pause(this.outbox.trouble ? 0 : REPLY_MS)]);
+  #briefly(reply, milliseconds) {
+    return Promise.race([reply, pause(this.outbox.trouble ? 0 : milliseconds)]);
   }
 
   #take(checked) {
@@ -191,7 +193,7 @@ export class Desk {
     const replied = this.#send("api/answer", body, answer);
     if (certain && !answer.blind) return this.#leave(piece);
     this.#step(async () => {
-      await this.#briefly(replied);
+      await this.#briefly(replied, REPLY_MS);
       if (answer.state !== "doubted" && answer.state !== "differs") this.#leave(piece);
     });
   }
@@ -253,7 +255,8 @@ export class Desk {
   async #undo() {
     this.notice = "";
     const answer = await this.#lastAnswer();
-    if (!answer) return void (this.notice = "There is nothing to undo.");
+    if (answer === null) return void (this.notice = "There is nothing to undo.");
+    if (!answer) return void (this.notice = "The server does not say what you last did, so nothing was undone.");
     if (answer.state === "refused") {
       this.#passedOver.push(answer.request);
       return void (this.notice = "Your last answer was not saved, so it needs no undoing.");
@@ -264,7 +267,8 @@ export class Desk {
     } else {
       answer.state = "undone";
       const body = { desk: this.hand.desk, request };
-      await this.#briefly(this.outbox.send("api/undo", body, (reply) => this.#receiveUndo(answer, state, reply)));
+      const replied = this.outbox.send("api/undo", body, (reply) => this.#receiveUndo(answer, state, reply));
+      await this.#briefly(replied, UNDO_MS);
       if (answer.state !== "undone") return;
     }
     if (answer.piece) {
@@ -287,13 +291,13 @@ export class Desk {
   }
 
   // The server knows what the keyer did before a reload or in another tab. This page alone knows
-  // what has not been saved.
+  // what has not been saved. The result is null if there is none, and undefined if neither knows.
   async #lastAnswer() {
-    await this.#briefly(this.outbox.inTurn(() => {}));
+    await this.#briefly(this.outbox.inTurn(() => {}), UNDO_MS);
     const own = this.answers.find(({ state, request }) => state !== "undone" && !this.#passedOver.includes(request));
     if (this.outbox.size || own?.state === "refused" || own?.state === "doubted") return own;
     const passed_over = this.#passedOver.slice(-ANSWERS_KEPT).join();
-    const reply = await this.#briefly(get("api/last-answer", { passed_over }).catch(() => null));
+    const reply = await this.#briefly(get("api/last-answer", { passed_over }).catch(() => null), UNDO_MS);
     if (!reply) return own;
     const last = reply.answer;
     return last && (this.answers.find(({ request }) => request === last.request) ?? this.#list({ ...last, state: "saved" }));

@@ -23,6 +23,8 @@ REVIEW, AUDIT = "review", "audit"
 LARGEST_ID = 2**63 - 1
 _LARGEST_CLOSE_UP = 0.25
 """A code that fills more of its picture than this is large enough as it is."""
+_RETURN_SECONDS = 30
+"""After an outage, pages have at least this long to come back for their pieces."""
 
 WAITING = review_items.c.waiting == sa.true()
 UNCLAIMED = ~lease_holds(review_items.c.claimed_until, review_items.c.lease_seconds)
@@ -221,15 +223,18 @@ def release_claims(connection: sa.Connection, sign_in: str) -> None:
 
 def make_up_for_outage(connection: sa.Connection, outage_seconds: float, seconds: float) -> None:
     """Give back the time that claims lost in an outage that has just ended, up to `seconds`."""
-    until = now(min(outage_seconds, seconds))
+    given_back = min(outage_seconds, seconds)
     run_down = (
         sa.select(review_items.c.piece_id)
-        .where(_HAS_HOLDER, review_items.c.claimed_until.between(now(-outage_seconds), until))
+        .where(
+            _HAS_HOLDER, review_items.c.claimed_until.between(now(-outage_seconds), now(given_back))
+        )
         # A locked claim is being renewed or answered, and waiting for it could deadlock.
         .with_for_update(skip_locked=True)
         .correlate(None)
     )
     renew = review_items.update().where(review_items.c.piece_id.in_(run_down))
+    until = now(min(max(given_back, _RETURN_SECONDS), seconds))
     connection.execute(renew.values(claimed_until=until, lease_seconds=seconds))
 
 
