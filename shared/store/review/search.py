@@ -1,5 +1,6 @@
 """Find pieces for a supervisor, the newest first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -89,7 +90,14 @@ def _conditions(search: Search, on_sqlite: bool) -> Iterator[sa.ColumnElement[bo
         yield column("updated_at") >= search.since
     if search.since and search.until:
         yield (column("created_at") >= search.since) | (column("updated_at") < search.until)
-    if search.file:
-        # SQLite's LIKE ignores case by itself, and far quicker than by lowering each name.
-        name = pieces.c.source if on_sqlite else sa.func.lower(pieces.c.source)
-        yield name.like(f"%{search.file.translate(_AS_PATTERN)}%", escape="\\")
+    if search.file and on_sqlite:
+        yield _contains(pieces.c.source, search.file)  # Its LIKE ignores case by itself.
+    elif search.file:
+        # Lowering each name doubles the time, so a part without letters weeds most out first.
+        if caseless := max(re.split("[A-Za-z]+", search.file), key=len):
+            yield _contains(pieces.c.source, caseless)
+        yield _contains(sa.func.lower(pieces.c.source), search.file)
+
+
+def _contains(name: sa.ColumnElement[str], part: str) -> sa.ColumnElement[bool]:
+    return name.like(f"%{part.translate(_AS_PATTERN)}%", escape="\\")
