@@ -2,8 +2,8 @@
 
 import random
 import signal
-import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,38 +11,40 @@ from benchmarks import inputs
 from tests.support.waiting import wait_until
 
 OTHER_FILE_SYSTEM = "/dev/shm"
+TRAYS, TRAY_FILES = 20, 100
 QUICK = {"POSTSORT_SETTLE_SECONDS": 0.2}
 
 
 def watches(bench):
     """Two watches with one --move-to on another file system, stopped and restarted as they move"""
-    chance, count = random.Random(bench.options.seed), bench.scaled(2000)
+    chance, scans, faults = random.Random(bench.options.seed), [], 0
     with bench.postsort() as postsort, TemporaryDirectory(dir=OTHER_FILE_SYSTEM) as done:
         inboxes = [postsort.cwd / name for name in ("east", "west")]
-        scans = [scan for inbox in inboxes for scan in _fill(inbox, count)]
 
         def start(inbox):
+            inbox.mkdir(exist_ok=True)
             return postsort.start("watch", inbox, "--move-to", done, env=QUICK)
 
-        def files_left():
-            ended = [watch for watch in running if watch.returncode is not None]
-            if ended:
-                raise SystemExit(f"A watch gave up: {ended}")
-            return sum(len(list(inbox.iterdir())) for inbox in inboxes)
-
         postsort.run("migrate")
-        running, faults = list(map(start, inboxes)), 0
-        while left := files_left():
-            wait_until(lambda left=left: files_left() < left, "a file to be moved", interval=0.001)
-            victim, faults = chance.randrange(2), faults + 1
-            if faults % 20 == 5:
-                running[victim].signal(signal.SIGTERM)
-                running[victim].wait(None)
-                running[victim] = start(inboxes[victim])
-            else:
-                running[victim].signal(signal.SIGSTOP)
-                time.sleep(chance.uniform(0.005, 0.05))
-                running[victim].signal(signal.SIGCONT)
+        running = {inbox: start(inbox) for inbox in inboxes}
+        for tray in range(bench.scaled(TRAYS)):
+            # One watch is stopped in the middle of its moves, and the other takes the same names.
+            slow, fast = chance.sample(inboxes, 2)
+            scans += _fill(slow, tray)
+            _wait_for_moves(slow, left=TRAY_FILES - 1)
+            running[slow].signal(signal.SIGSTOP)
+            scans += _fill(fast, tray)
+            with suppress(TimeoutError):  # The stopped one may hold SQLite's lock.
+                _wait_for_moves(fast, left=0, timeout=10)
+            running[slow].signal(signal.SIGCONT)
+            faults += 1
+            if tray % 5 == 1:
+                running[slow].signal(signal.SIGTERM)
+                running[slow].wait(130)
+                running[slow] = start(slow)
+                faults += 1
+            for inbox in inboxes:
+                _wait_for_moves(inbox, left=0)
         moved = Counter(path.read_bytes() for path in Path(done).iterdir())
         rows = Counter((row["job"], row["source"]) for row in postsort.rows())
     bench.report("faults", f"{faults:7}")
@@ -57,11 +59,14 @@ def watches(bench):
             bench.missed.append(f"{number:,} {label} by the watches")
 
 
-def _fill(inbox, count):
+def _wait_for_moves(inbox, left, timeout=90):
+    wait_until(lambda: len(list(inbox.iterdir())) <= left, "files to be moved", timeout, 0.001)
+
+
+def _fill(inbox, tray):
     """The same names in each inbox. Bytes after each image's end make every file differ."""
-    inbox.mkdir()
     image = inputs.encode(inputs.digit_pages()[0])
-    for number in range(count):
+    for number in range(tray * TRAY_FILES, (tray + 1) * TRAY_FILES):
         scan = image + f"{inbox.name} {number}".encode()
         (inbox / f"scan{number}.png").write_bytes(scan)
         yield scan

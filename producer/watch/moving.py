@@ -8,8 +8,8 @@ import secrets
 import shutil
 import signal
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -122,17 +122,17 @@ def _version(path: Path) -> Version:
 def _rename_to_free_name(path: Path, wanted: Path) -> Path:
     """Another watch may want the same name, so it is first claimed with an empty file."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    for number in count(1):
-        target = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
-        with suppress(FileExistsError):
-            target.touch(exist_ok=False)
-            break
-    try:
-        return path.replace(target)
-    except BaseException:
-        if not target.lstat().st_size:  # Ctrl-C may also come just after the rename.
+    with _uninterrupted():
+        for number in count(1):
+            target = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
+            with suppress(FileExistsError):
+                target.touch(exist_ok=False)
+                break
+        try:
+            return path.replace(target)
+        except OSError:
             target.unlink()
-        raise
+            raise
 
 
 def _copy_and_remove(source: Path, wanted: Path, version: Version) -> None:
@@ -148,18 +148,40 @@ def _copy_and_remove(source: Path, wanted: Path, version: Version) -> None:
         with suppress(OSError):  # Shares and FAT disks refuse modes, and some refuse a sync.
             shutil.copystat(source, copy)
         _check_unchanged(source, version)
-        target = _rename_to_free_name(copy, wanted)
+        with _uninterrupted():
+            _remove_source(source, _rename_to_free_name(copy, wanted), version)
     finally:
         copy.unlink(missing_ok=True)
+
+
+def _remove_source(source: Path, copy: Path, version: Version) -> None:
+    """If the source must stay, its copy goes."""
+    with suppress(OSError):
+        _sync_folder(copy.parent)
     try:
-        with suppress(OSError):
-            _sync_folder(target.parent)
         _check_unchanged(source, version)
         source.unlink()
-    except BaseException:
+    except OSError:
         if os.path.lexists(source):
-            target.unlink(missing_ok=True)
+            copy.unlink(missing_ok=True)
         raise
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM until the block ends, so that a move is not left half done."""
+    came: list[int] = []
+    handlers = {
+        stop: signal.signal(stop, lambda number, _: came.append(number))
+        for stop in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        if came:
+            signal.raise_signal(came[0])
 
 
 def _check_unchanged(source: Path, version: Version) -> None:

@@ -282,3 +282,21 @@ def test_a_watch_that_is_overtaken_while_it_copies_overwrites_nothing(tmp_path, 
         moved = {path.name: path.read_text() for path in Path(done).iterdir()}
     assert moved == {"scan.png": "fast", "scan-2.png": "slow"}
     assert list(tmp_path.glob("*/scan.png")) == []
+
+
+def test_ctrl_c_in_the_middle_of_a_move_leaves_the_scan_in_one_place(inbox, monkeypatch):
+    replace = Path.replace
+
+    def replace_and_interrupt(path, target):
+        replace(path, target)
+        signal.raise_signal(signal.SIGINT)
+        return target
+
+    (inbox / "scan.png").write_text("scan")
+    monkeypatch.setattr(Path, "replace", replace_and_interrupt)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with TemporaryDirectory(dir="/dev/shm") as done, Folder(inbox) as folder:
+        with pytest.raises(KeyboardInterrupt):
+            Mover(inbox, Path(done)).move(folder, {"scan.png": folder.fingerprint("scan.png")})
+        signal.signal(signal.SIGINT, handler)
+        assert [*inbox.iterdir(), *Path(done).iterdir()] == [Path(done, "scan.png")]
