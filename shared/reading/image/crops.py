@@ -20,9 +20,9 @@ _TALLEST_PLAIN_CROP, _TALLEST_CROP = 200, 700
 _LEAST_INK_HEIGHT_IF_LARGE = 0.45
 
 
-DOTTED, PATTERN = 1, 2
-"""What may be wrong with a character: a dot on top, as i and j have; or that it is no strokes on
-paper at all, but a gradient or a test card."""
+DOTTED, NO_CHARACTER = 1, 2
+"""What may be wrong with a character: a dot on top, as i and j have; or that it is not one
+character at all, but two, a gradient or a test card."""
 _MOST_MIDTONES, _MOST_INKED_RIM = 0.38, 0.45
 
 
@@ -83,7 +83,18 @@ def outline(inks: Grey) -> tuple[Ints, Ints]:
     """The height of each ink (n, rows, columns), and its flaw, or 0."""
     heights, flaws = np.zeros((2, len(inks)), np.int32)
     _outline_each(inks, np.empty(inks.shape[1], np.int32), heights, flaws)
+    if max(inks.shape[1:]) > TINY:
+        flaws[_are_pairs(inks, heights)] = NO_CHARACTER
     return heights, flaws
+
+
+def _are_pairs(inks: Grey, heights: Ints) -> Flags:
+    """Whether each ink is wide, and parted into two halves by a column of paper."""
+    columns = (inks >> 7).sum(axis=1)
+    before = columns.cumsum(axis=1)
+    is_between = (columns == 0) & (np.abs(before - before[:, -1:] / 2) < 0.22 * before[:, -1:])
+    pairs: Flags = is_between.any(axis=1) & (np.count_nonzero(columns, axis=1) > 0.9 * heights)
+    return pairs
 
 
 def plain_pixels(pages: Sequence[Grey], shape: tuple[int, int]) -> Floats:
@@ -163,4 +174,4 @@ def _outline_each(inks: Grey, inked: Ints, heights: Ints, flaws: Ints) -> None:
         if midtones > _MOST_MIDTONES * rows * columns or rim > _MOST_INKED_RIM * 2 * (
             rows + columns
         ):
-            flaws[index] = PATTERN
+            flaws[index] = NO_CHARACTER

@@ -10,7 +10,7 @@ _BY_HAND, _RULING = 0.42, 0.72
 """How dark a stroke must be beside the ink: any stroke, and one that runs from edge to edge."""
 _MOST_MISSED = 0.11
 _PAPER = 3.0
-_STEP = 0.3
+_STEP = 0.42
 """What a path pays for a step up or down, and for a column without ink."""
 
 

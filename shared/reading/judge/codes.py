@@ -12,7 +12,7 @@ from postsort.shared.reading.arrays import Floats, Ints
 from postsort.shared.reading.field.attempts import Attempt
 from postsort.shared.reading.field.search import BEAM
 from postsort.shared.reading.frame import fractions_of
-from postsort.shared.reading.image.crops import DOTTED, PATTERN
+from postsort.shared.reading.image.crops import DOTTED, NO_CHARACTER
 from postsort.shared.reading.judge.place_check import Surroundings
 from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
@@ -76,7 +76,7 @@ class Judge:
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if flaws is not None:
             # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
-            doubtful |= (flaws == PATTERN) | (
+            doubtful |= (flaws == NO_CHARACTER) | (
                 (flaws == DOTTED) & (best != self.model.classes.find("5"))
             )
         for index in rows if self.directory is not None else rows[doubtful]:

@@ -16,8 +16,8 @@ _OTHER_TOWN = 13.0
 """More than confirms a code, since this town is the best of thousands."""
 _WRONGLY_ADDRESSED = 7.0
 """How far a code can fall behind for being in another state than the one that was written."""
-_JOINED_LABEL, _JOINED_STATE = 6.0, 3.5
-"""What it costs for one to be only the end of a word, as IL is of "until"."""
+_JOINED = 6.0
+"""What it costs for a state or a label to be only the end of a word, as IL is of "until"."""
 _UNLISTED = 3.5
 _NATS_A_COST = 16.0
 _WORST_HANDICAP = 0.9
@@ -47,7 +47,7 @@ class Words(NamedTuple):
     def label_evidence(self) -> float:
         """That these end in a word such as Box or Account, whose number is no postal code."""
         labels = _NUMBERED_THINGS.split()
-        found = self.evidence(labels, _JOINED_LABEL)
+        found = self.evidence(labels, _JOINED)
         plain = (each for each, label in zip(found, labels, strict=True) if each > 1.3 * len(label))
         return max(plain, default=0.0)
 
@@ -87,7 +87,7 @@ class PlaceCheck:
         """Each state's evidence, with the spelling that has it."""
         states: dict[str, tuple[float, str]] = {}
         spellings = _SPELLINGS if self.places.in_us else []
-        found = self._evidence([word for _, word in spellings], _JOINED_STATE)
+        found = self._evidence([word for _, word in spellings], _JOINED)
         for (state, word), evidence in zip(spellings, found, strict=True):
             if state not in states or evidence > states[state][0]:
                 states[state] = evidence, word

@@ -8,6 +8,7 @@ import numpy as np
 
 from postsort.shared.reading.arrays import Floats, Grey
 from postsort.shared.reading.image.ink import grey, rectangle, runs
+from postsort.shared.reading.locate.page_ink import AREA, RIGHT, find_marks
 
 _SMALLEST_SIDE = 9
 _FEWEST_PLAIN = 2
@@ -61,16 +62,26 @@ def _straight(mask: Grey, length: int) -> Grey:
 
 def _plain_boxes(faint: Grey) -> list[tuple[float, float, float, float]]:
     """The middle, width and height of each hole that is a rectangle."""
-    outlines, tree = cv2.findContours(faint, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    # The open paper is most of the page, and measuring it would take most of the time.
+    enclosed = cv2.floodFill(np.pad(1 - faint, 1, constant_values=1), None, (0, 0), (0,))[1][
+        1:-1, 1:-1
+    ]
+    labels, holes = find_marks(grey(enclosed), faint, connectivity=4)
+    (width, height), area = (holes[:, RIGHT:AREA] - holes[:, :RIGHT]).T, holes[:, AREA]
+    is_box_sized = (np.minimum(width, height) > _SMALLEST_SIDE - 2) & (width < 1.5 * height)
+    is_box_sized &= (
+        (height < 2 * width) & (area > 0.25 * width * height) & (width < faint.shape[1] / 4)
+    )
     found = []
-    for hole in np.flatnonzero(tree[0, :, 3] >= 0).tolist() if outlines else ():
-        _, _, width, height = cv2.boundingRect(outlines[hole])
-        if min(width, height) > _SMALLEST_SIDE and 0.5 < width / height < 1.5:
-            hull = cv2.convexHull(outlines[hole])
-            (x, y), sides, angle = cv2.minAreaRect(hull)
-            across, down = sides if abs(math.cos(math.radians(angle))) > 0.71 else sides[::-1]
-            if cv2.contourArea(hull) > 0.9 * across * down:
-                found.append((x + 0.5, y + 0.5, across - 1, down - 1))
+    for left, top, right, bottom, _, _, label in holes[is_box_sized][: 4 * _MOST_BOXES].tolist():
+        inside = (labels[top:bottom, left:right] == label).view(np.uint8)
+        hull = cv2.convexHull(
+            cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
+        )
+        (x, y), sides, angle = cv2.minAreaRect(hull)
+        across, down = sides if abs(math.cos(math.radians(angle))) > 0.71 else sides[::-1]
+        if cv2.contourArea(hull) > 0.9 * across * down:
+            found.append((left + x + 0.5, top + y + 0.5, across + 1, down + 1))
     return found
 
 

@@ -76,10 +76,10 @@ def find_page_ink(page: Grey) -> PageInk:
     nearby = cv2.convertScaleAbs(cv2.dilate(dark, rectangle(11, 11)), alpha=0.36, beta=0.64 * level)
     mask = faint & (dark > nearby)
 
-    labels, marks = _find_marks(mask, dark)
+    labels, marks = find_marks(mask, dark)
     long_lines = _long_lines(labels, marks)
     if long_lines.any():
-        labels, marks = _find_marks(mask - long_lines, dark)
+        labels, marks = find_marks(mask - long_lines, dark)
     marks = marks[(marks[:, DARKEST] > level + 1.5 * (floor - level)) & (marks[:, AREA] > 2)]
     # What is left of a frame or of the sheet's own edge spans much and fills little.
     sides = marks[:, RIGHT:AREA] - marks[:, :RIGHT]
@@ -98,8 +98,9 @@ def _brightness(paper: Grey) -> int:
     return int(levels[int(0.85 * len(levels))])
 
 
-def _find_marks(mask: Grey, dark: Grey) -> tuple[Ints, Ints]:
-    count, found = cv2.connectedComponents(mask)
+def find_marks(mask: Grey, dark: Grey, connectivity: int = 8) -> tuple[Ints, Ints]:
+    """The labels of a mask's connected parts, and a row of facts for each."""
+    count, found = cv2.connectedComponents(mask, connectivity=connectivity)
     labels, marks = np.asarray(found, np.int32), np.zeros((count, 7), np.int32)
     _measure_marks(labels, dark, marks)
     return labels, marks[1:]

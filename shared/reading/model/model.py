@@ -40,7 +40,7 @@ STRAY, UPRIGHT, NUMERAL = 10, 11, 12
 """Beside the ten digits, a field's glyph is scored as a stray mark, for being upright, and for
 being a numeral rather than a letter. The last two are weak alone, and are summed over a code."""
 
-_SCREEN_SCALE = np.float32(0.6)
+_SCREEN_SCALE = np.float32(0.65)
 """A screen overshoots its targets more than its model does. This gives their margins one scale."""
 _SURE = 0.5
 _BENEFIT_OF_THE_DOUBT = 0.72

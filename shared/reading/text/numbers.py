@@ -24,7 +24,7 @@ _NO_GAP, _INNER_GAP = 4.5, 3.0
 """What it costs for a number to end with no gap at all, and for a text height of gap in one."""
 _AS_A_DIGIT = np.array([name.isdigit() or 0.07 * (name in "BDGILOQSTYZ(") for name in NAMES], "f4")
 """How much of each class's probability counts for a digit, which in some hands looks the same."""
-_SKIP = 0.9
+_SKIP, _BESIDE_A_DIGIT = 0.9, 1.5
 _UNLIKELY = 3.0
 _MOST_FOUND = 3
 _MARKS = "-.("
@@ -88,6 +88,10 @@ def find_numbers(line: PricedLine, lengths: Collection[int]) -> list[Number]:
     _digit_runs(line.spans, digit_costs, line.skips, inner, bounds, totals, came_by)
 
     apart = np.tile(_NO_GAP * (1 - gaps / word_gap).clip(0), (2, 1))
+    # A letter needs less of a gap to end a number, and a digit hardly ends one at all.
+    is_digit = np.exp(line.free - digit_costs - _DIGIT_GAIN).clip(0, 1)[line.steps]
+    is_digit[0, 0] = is_digit[1, -1] = 0
+    apart = apart * (1 + is_digit) / 2 + _BESIDE_A_DIGIT * is_digit
     marks = line.costs[:, [DASH, DOT, BRACKET]].min(axis=1) < line.free + 0.7
     for side in 0, 1:
         beside_mark = line.spans[marks & (line.free < 1), 1 - side]

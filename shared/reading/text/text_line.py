@@ -87,8 +87,9 @@ class PricedLine:
         """The cost of passing over each glyph as punctuation."""
         self.before, self.after = np.full((2, self.last + 1), FAR, np.float32)
         """The cheapest reading of all that is to the left of each seam, and to its right."""
-        self._steps = np.zeros((2, self.last + 1), np.int32)
-        _free_paths(self.spans, self.free, self.before, self.after, self._steps)
+        self.steps = np.zeros((2, self.last + 1), np.int32)
+        """The glyph to the left of each seam on those readings, and the one to its right."""
+        _free_paths(self.spans, self.free, self.before, self.after, self.steps)
         self._names = [NAMES[best] for best in self.costs.argmin(axis=1).tolist()]
 
     def text_before(self, seam: int) -> str:
@@ -101,7 +102,7 @@ class PricedLine:
     def _follow(self, seam: int, side: int, end: int) -> str:
         text = ""
         while seam != end:
-            text += self._names[glyph := self._steps[side, seam]]
+            text += self._names[glyph := self.steps[side, seam]]
             seam = self.spans[glyph, side]
         return text
 

@@ -42,10 +42,12 @@ def calibrate_digits(model: Model, features: Floats, unseen: Samples) -> tuple[M
 def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model, Notes]:
     """Set the threshold for codes, on `count` five-digit fields composed from unfitted digits.
 
-    A digit that the model accepts as another one is left out: most are mislabelled, and with five
-    to a field they alone would put the target out of reach at any threshold.
+    A digit that reads as another one, by half the margin that would accept it, is left out. Most
+    are mislabelled, and each stands in several fields, so a handful would set the threshold.
     """
-    alone = Judge(model, Rules(), None).digits(model.digit_costs(describe_inks(unseen.inks)))
+    alone = Judge(model, Rules(min_margin=model.digit_threshold / 2), None).digits(
+        model.digit_costs(describe_inks(unseen.inks))
+    )
     legible = unseen.take(
         index
         for index, (reading, label) in enumerate(zip(alone, unseen.labels, strict=True))
@@ -57,7 +59,7 @@ def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model
     readings = Reader(model, Rules(min_margin=0)).read([page for page, _ in fields])
     codes = [code for _, code in fields]
     # The fields share their digits, so they prove less than their number suggests.
-    threshold, notes = calibrate(readings, codes, model.code_target, "codes", caution=3)
+    threshold, notes = calibrate(readings, codes, model.code_target, "codes", caution=2)
     return replace(model, code_threshold=threshold), notes
 
 

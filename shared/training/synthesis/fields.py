@@ -59,7 +59,7 @@ def compose_field(
 ) -> tuple[Grey, str]:
     """A page with `length` random characters, and those characters.
 
-    `care` runs from 0, for a scrawl, to 1 for a neat hand.
+    `care` runs from 0, for a scrawl, to 1 for a neat hand in a good scan.
     """
     chosen = rng.integers(len(characters.inks), size=length)
     hand = Hand.random(rng)
@@ -109,7 +109,7 @@ def compose_field(
                 line.add(mark, rng.uniform(-0.03, 0.3), drop, join=False, rng=rng)
     if marks:
         line.spatter(rng)
-    page = scan(line.finish(rng), hand.height, rng, rough)
+    page = scan(line.finish(rng), hand.height, rng, rough, may_be_coarse=care < 1)
     return page, "".join(characters.labels[index] for index in chosen)
 
 

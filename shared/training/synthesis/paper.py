@@ -7,7 +7,9 @@ from postsort.shared.reading.arrays import Floats, Grey
 from postsort.shared.reading.image.ink import grey, rescale
 
 
-def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Grey:
+def scan(
+    ink: Grey, height: float, rng: np.random.Generator, rough: bool, may_be_coarse: bool
+) -> Grey:
     """A dark-on-light page from `ink`, whose writing is `height` pixels high."""
     dark: Floats = ink / np.float32(255)
     if rng.random() < 0.1:
@@ -22,7 +24,7 @@ def scan(ink: Grey, height: float, rng: np.random.Generator, rough: bool) -> Gre
         dark = 1 - (1 - dark) * (1 - _pattern(dark.shape, rng) * np.float32(rng.uniform(0.08, 0.4)))
     blur = rng.uniform(0.5, 0.034 * height + 0.3) if rough else rng.uniform(0.3, 0.9)
     dark = cv2.GaussianBlur(dark, (0, 0), blur).astype(np.float32)
-    if not rough and rng.random() < 0.14:
+    if may_be_coarse and not rough and rng.random() < 0.14:
         # Small print and a coarse scan leave a digit a dozen rows or two.
         coarse = rng.uniform(12, 24) / height
         dark = np.asarray(
