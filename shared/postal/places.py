@@ -70,9 +70,14 @@ def us_place_names() -> dict[str, str]:
     return {line[:5]: line[6:] for line in lines}
 
 
+@cache
+def _bundled_places() -> Places:
+    return Places(us_place_names(), in_us=True)
+
+
 def places_for(country: str, directory_names: Mapping[str, str]) -> Places | None:
     """The bundled list for the US, and elsewhere the job's directory if it names its places."""
     named = {code: name for code, name in directory_names.items() if name}
     if country == "US":
-        return Places(named | us_place_names(), in_us=True)
+        return Places(named | us_place_names(), in_us=True) if named else _bundled_places()
     return Places(named, in_us=False) if named else None

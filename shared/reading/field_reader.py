@@ -104,11 +104,7 @@ def _is_character(judge: Judge, page: Grey, row: TextRow, attempt: Attempt) -> b
 def _read_character(judge: Judge, row: TextRow, attempt: Attempt) -> Reading:
     line = attempt.lattice.line
     costs = judge.model.digit_costs(describe_crops(line.ink[None]))
-    (reading,) = judge.digits(costs, outline(line.ink[None])[1])
-    # Blotches, folds and streaks now and then look like one digit, though never like a code.
-    if reading.accepted and (line.roughness == 1 or (reading.guess == "1" and row.is_streak)):
-        return reading._replace(reason="not_a_digit", detail="This may be a flaw of the paper.")
-    return reading
+    return judge.character(costs, outline(line.ink[None])[1], line.roughness, row.is_streak)
 
 
 def _is_clear(reading: Reading) -> bool:

@@ -48,7 +48,7 @@ def turn_box(box: Box, shape: tuple[int, ...], degrees: float, back: bool = Fals
 
 
 def clip_box(box: Box) -> Box:
-    left, top, right, bottom = (round(min(1.0, max(0.0, share)), 4) for share in box)
+    left, top, right, bottom = [0.0 if x < 0 else 1.0 if x > 1 else round(x, 4) for x in box]
     return left, top, right, bottom
 
 

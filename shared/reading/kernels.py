@@ -22,7 +22,7 @@ def kernel(function: Function) -> Function:
 
     Kernels fill arrays that their callers allocate and use no array expressions: either would
     multiply the time that the first run after installing spends compiling. So they also do without
-    Numba's counting of references, which would take a third of their time. The cache notices
+    Numba's counting of references, whose switch is private, and makes fields 8% faster. The cache notices
     changes to a kernel's own file only, so kernels that call each other stay in one file.
     """
     return cast(Function, numba.njit(**_OPTIONS)(function))

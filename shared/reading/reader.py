@@ -23,7 +23,7 @@ from postsort.shared.reading.image.crops import (
     plain_pixels,
 )
 from postsort.shared.reading.image.ink import has_red
-from postsort.shared.reading.judge.codes import BLANK, Judge
+from postsort.shared.reading.judge.codes import BLANK, Judge, beyond_plain_pixels
 from postsort.shared.reading.judge.numbers import Setting
 from postsort.shared.reading.judge.pages import (
     judge_colours,
@@ -148,8 +148,7 @@ class Reader:
             if page.min() == page.max():
                 readings[index] = BLANK
             elif not self._reads_digits or not is_crop_shaped(page.shape):
-                detail = "A model of plain pixels reads only crops of one digit."
-                readings[index] = readings[index]._replace(reason="wrong_length", detail=detail)
+                readings[index] = beyond_plain_pixels(readings[index])
         return readings
 
     def _read_others(self, pages: Sequence[Grey], reds: Sequence[Red]) -> list[Reading]:

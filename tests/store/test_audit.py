@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from postsort.shared.store.review.audit import lower_bound, missort_rate, upper_bound
+from postsort.shared.intervals import lower_bound, upper_bound
+from postsort.shared.store.review.audit import missort_rate
 from postsort.shared.store.review.keyed import keyed_pieces
 from postsort.shared.store.tables import pieces, review_items
 from tests.support.mailroom import field_png
@@ -31,6 +32,13 @@ def test_an_audit_that_agrees_leaves_the_row_alone(mailroom, one):
     assert one.answer(piece, "12345").outcome == "saved"
     assert mailroom.sql("SELECT * FROM results") == before
     assert (missorts(mailroom).audited, missorts(mailroom).wrong, one.claim()) == (1, 0, [])
+
+
+def test_a_zip_plus_four_bears_out_its_first_five_digits(mailroom, one):
+    keyed, corrected = mailroom.accepted(mailroom.job(), 2, audit=True)
+    assert one.answer(keyed, "123456789").message == "audit agrees"
+    assert one.correct(corrected, "123456789").outcome == "saved"
+    assert (missorts(mailroom).audited, missorts(mailroom).wrong) == (2, 0)
 
 
 @pytest.mark.parametrize(

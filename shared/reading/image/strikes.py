@@ -20,12 +20,16 @@ def is_struck_out(dark: Grey, levels: Levels, box: tuple[int, int, int, int]) ->
     if right - left < 1.8 * (bottom - top):
         return False
     ends = (right - left) // 14
+    middle = dark[top:bottom, left + ends : right - ends]
+    if (
+        np.count_nonzero(middle.max(axis=0) < levels.threshold(_BY_HAND))
+        > _MOST_MISSED / _PAPER * middle.shape[1]
+    ):
+        return False
     mask = mask_above(dark[top:bottom], levels.threshold(_BY_HAND))
     if mask[:, :2].any() and mask[:, -2:].any() and min(left, mask.shape[1] - right) > 3:
         mask = mask_above(dark[top:bottom], levels.threshold(_RULING))
     mask = np.ascontiguousarray(mask[:, left + ends : right - ends].T)
-    if np.count_nonzero(mask.max(axis=1)) < (1 - _MOST_MISSED / _PAPER) * len(mask):
-        return False
     # In its middle a stroke is well inside the row, which an underline never is.
     third, rim = len(mask) // 3, (bottom - top + 3) // 4
     mask[third:-third, :rim] = mask[third:-third, -rim:] = 0

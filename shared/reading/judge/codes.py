@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import repeat
 
 import numpy as np
@@ -44,8 +43,6 @@ _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
 """In text heights: ink as tall as this is never passed over."""
 _OF_A_DIGIT = Reading(found_by="field", box=(0.0, 0.0, 1.0, 1.0))[4:]
-_new_reading = partial(tuple.__new__, Reading)
-"""Reading._make, without a Python call for each digit."""
 
 _Step = tuple[float, int]
 """The cost of a glyph on a path, and the glyph."""
@@ -71,7 +68,7 @@ class Judge:
         margin = residuals[rows, second] - residual
         names = np.array(list(self.model.classes), object)
         columns = names[best].tolist(), names[second].tolist(), residual.tolist(), margin.tolist()
-        readings = list(map(_new_reading, zip(*columns, *map(repeat, _OF_A_DIGIT), strict=False)))
+        readings = list(map(Reading._make, zip(*columns, *map(repeat, _OF_A_DIGIT), strict=False)))
         threshold = self._threshold(self.model.digit_threshold)
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if flaws is not None:
@@ -89,6 +86,14 @@ class Judge:
             elif not self._listed(reading.guess or ""):
                 readings[index] = _unlisted(reading)
         return readings
+
+    def character(self, costs: Floats, flaws: Ints, roughness: float, is_streak: bool) -> Reading:
+        """One digit that was found on a page, and did not come as a plain crop."""
+        (reading,) = self.digits(costs, flaws)
+        # Blotches, folds and streaks now and then look like one digit, though never like a code.
+        if reading.accepted and (roughness == 1 or (reading.guess == "1" and is_streak)):
+            return refuse(reading, "not_a_digit", "This may be a flaw of the paper.")
+        return reading
 
     def code(
         self,
@@ -247,6 +252,10 @@ def refuse(reading: Reading, reason: Reason, detail: str) -> Reading:
 
 def struck_out(reading: Reading) -> Reading:
     return refuse(reading, "struck_out", "The code is crossed out.")
+
+
+def beyond_plain_pixels(reading: Reading) -> Reading:
+    return refuse(reading, "wrong_length", "A model of plain pixels reads only crops of one digit.")
 
 
 def _too_close(reading: Reading) -> Reading:

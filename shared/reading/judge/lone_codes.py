@@ -13,8 +13,16 @@ from postsort.shared.reading.judge.codes import refuse, turned_code
 from postsort.shared.reading.model.model import STRAY
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.reading.text.characters import DASH, LETTER_O, NAMES, PRINTED, SYMBOL, UPRIGHT
-from postsort.shared.reading.text.text_model import bundled_text_model
+from postsort.shared.reading.text.characters import (
+    DASH,
+    LETTER_O,
+    NAMES,
+    OUTPUTS,
+    PRINTED,
+    SYMBOL,
+    UPRIGHT,
+)
+from postsort.shared.reading.text.text_model import RULED_OUT, bundled_text_model
 
 _LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 2.0
 """By how much a glyph may score better as a letter than as its digit."""
@@ -47,20 +55,28 @@ def check_lone_codes(found: Sequence[tuple[Reading, Attempt]], rules: Rules) -> 
         return []
     glyphs = [_Glyphs(reading.guess or "", attempt) for reading, attempt in found]
     features, context = map(np.concatenate, zip(*(each.described for each in glyphs), strict=True))
-    scores = bundled_text_model().characters.scores(features, context)
-    rows = pairwise(accumulate((len(each.described[0]) for each in glyphs), initial=0))
-    return [
-        _checked(reading, each, scores[start:end], rules)
-        for (reading, _), each, (start, end) in zip(found, glyphs, rows, strict=True)
-    ]
+    rows = list(pairwise(accumulate((len(each.described[0]) for each in glyphs), initial=0)))
+    characters = bundled_text_model().characters
+    # Only print is checked for letters throughout: by hand, just the first glyph is worth it.
+    wanted = np.full((len(features), OUTPUTS), RULED_OUT, np.float32)
+    wanted[:, [DASH, UPRIGHT, PRINTED]] = wanted[[start for start, _ in rows]] = 0
+    scores = characters.scores_of(features, context, wanted)
+    checked = []
+    for (reading, _), each, (start, end) in zip(found, glyphs, rows, strict=True):
+        own = scores[start:end]
+        printed = own[: len(each.digits), PRINTED].sum() > _PLAINLY_PRINTED * len(each.digits)
+        own = characters.scores(*each.described) if printed else own
+        checked.append(_checked(reading, each, own, bool(printed), rules))
+    return checked
 
 
-def _checked(reading: Reading, glyphs: _Glyphs, scores: Floats, rules: Rules) -> Reading:
+def _checked(
+    reading: Reading, glyphs: _Glyphs, scores: Floats, is_printed: bool, rules: Rules
+) -> Reading:
     code = reading.guess or ""
     digits, dashes = scores[: len(code)], scores[len(code) :, DASH].tolist()
-    upright, printed = (digits[:, [UPRIGHT, PRINTED]].sum(axis=0) / len(code)).tolist()
+    upright = digits[:, UPRIGHT].sum() / len(code)
     own = digits[range(len(code)), list(map(int, code))]
-    is_printed = printed > _PLAINLY_PRINTED
     as_letter = (digits[:, _NOT_DIGITS].max(axis=1) - own).max()
     if as_letter > (_LETTER_IN_PRINT if is_printed else _LETTER_BY_HAND) or (
         is_printed and _has_letter_o(code, glyphs, digits[:, LETTER_O])

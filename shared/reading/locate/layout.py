@@ -27,7 +27,7 @@ class Strip(NamedTuple):
 
     image: Grey
     own: Grey
-    """0 on other lines' ink and on erased ruling, and 1 elsewhere."""
+    """0 on other lines' ink and on erased ink, and 1 elsewhere."""
     from_page: Affine
 
 
@@ -84,8 +84,8 @@ class Layout:
 
         window, from_window = _window(from_ink, size)
         kinds = self._kinds_of_labels(line).take(self.ink.labels[window], mode="clip")
-        ruling = self.ink.long_lines[window]
-        own, foreign = (kinds == 1).view(np.uint8), (kinds == 2).view(np.uint8) | ruling
+        erased = self.ink.erased[window]
+        own, foreign = (kinds == 1).view(np.uint8), (kinds == 2).view(np.uint8) | erased
         foreign |= grey(cv2.dilate(foreign, rectangle(3, 3))) & ~grey(cv2.dilate(own, _CROSS))
         kept = _warp(1 - foreign, from_window, size, cv2.INTER_NEAREST)
         return Strip(cut_out(self.page, from_page, size), kept, from_page)

@@ -34,16 +34,19 @@ class PageInk(NamedTuple):
     """Each mark's pixels have its label, and paper has 0."""
     marks: Ints
     """(n, 7): the columns LEFT to LABEL."""
-    long_lines: Grey
-    """1 on the lines that were erased before the marks were found."""
+    erased: Grey
+    """1 on ink that is no writing, such as long lines."""
 
     def without(self, boxes: Sequence[Box]) -> Self:
-        """Without the marks in these boxes of the page."""
-        marks = self.marks
+        """With the marks in these boxes of the page erased."""
+        marks, erased = self.marks, self.erased.copy() if boxes else self.erased
         for box in np.reshape(boxes, (-1, 4)) / self.shrink:
             middles = (marks[:, :RIGHT] + marks[:, RIGHT:AREA]) / 2
-            marks = marks[~((middles >= box[:2]) & (middles <= box[2:])).all(axis=1)]
-        return self._replace(marks=marks)
+            is_inside = ((middles >= box[:2]) & (middles <= box[2:])).all(axis=1)
+            for left, top, right, bottom, _, _, label in marks[is_inside].tolist():
+                erased[top:bottom, left:right] |= self.labels[top:bottom, left:right] == label
+            marks = marks[~is_inside]
+        return self._replace(marks=marks, erased=erased)
 
 
 def dark_on_light(page: Grey) -> Grey:

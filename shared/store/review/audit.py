@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from postsort.shared.intervals import CONFIDENCE, lower_bound, upper_bound
+from postsort.shared.postal.lengths import ZIP_DIGITS, ZIP_PLUS_4_DIGITS
 from postsort.shared.store.review.review_queue import AUDIT, WAITING, in_job
 from postsort.shared.store.tables import jobs, pieces, review_items
-
-CONFIDENCE = 0.95
 
 Verdict = Literal["above_target", "within_target", "too_few"]
 
@@ -112,6 +112,13 @@ def _upper_bound_for_mail(counts: list[_JobAudits], mail: float, rate: float) ->
 
 def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAudits]:
     done = ~WAITING
+    # A ZIP+4 and its first five digits lead to the same place.
+    code, guess = pieces.c.code, pieces.c.guess
+    is_zip_pair = sa.func.length(code) + sa.func.length(guess) == ZIP_DIGITS + ZIP_PLUS_4_DIGITS
+    same_zip = (sa.func.substr(code, 1, ZIP_DIGITS) == guess) | (
+        sa.func.substr(guess, 1, ZIP_DIGITS) == code
+    )
+    missorted = code.is_(None) | ((code != guess) & ~(is_zip_pair & same_zip))
     target = sa.case(
         (sa.func.length(pieces.c.guess) == 1, jobs.c.digit_target), else_=jobs.c.code_target
     )
@@ -119,7 +126,7 @@ def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAud
         sa.select(
             jobs.c.id,
             sa.func.count().filter(done),
-            sa.func.count().filter(done & pieces.c.code.is_distinct_from(pieces.c.guess)),
+            sa.func.count().filter(done & missorted),
             sa.func.count().filter(WAITING),
             sa.func.max(SAMPLING_WEIGHT, type_=sa.Double),
             sa.func.sum(sa.case((done, target), else_=0.0)),
@@ -131,27 +138,3 @@ def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAud
         .order_by(jobs.c.id)
     )
     return [_JobAudits(*row) for row in connection.execute(query)]
-
-
-def lower_bound(errors: int, trials: int) -> float:
-    """Of the exact (Clopper-Pearson) interval, which holds for the few errors that audits see."""
-    return _rate_at(errors - 1, trials, (1 + CONFIDENCE) / 2) if errors else 0.0
-
-
-def upper_bound(errors: int, trials: int) -> float:
-    return _rate_at(errors, trials, (1 - CONFIDENCE) / 2) if errors < trials else 1.0
-
-
-def _rate_at(errors: int, trials: int, chance: float) -> float:
-    """The rate at which at most `errors` in `trials` has the given chance."""
-    log_ways = [
-        math.lgamma(trials + 1) - math.lgamma(k + 1) - math.lgamma(trials - k + 1)
-        for k in range(errors + 1)
-    ]
-    low, high = 0.0, 1.0
-    for _ in range(32):
-        rate = (low + high) / 2
-        miss, hit = math.log(rate), math.log1p(-rate)
-        at_most = sum(math.exp(w + k * miss + (trials - k) * hit) for k, w in enumerate(log_ways))
-        low, high = (rate, high) if at_most > chance else (low, rate)
-    return (low + high) / 2

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from postsort.shared.errors import UsageError
+from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.statuses import Status
 from postsort.shared.store.clock import now
 from postsort.shared.store.piece_writes import update_pieces
@@ -79,6 +80,8 @@ def answer_piece(
         if obstacle := _obstacle(connection, piece, request.desk):
             return Outcome("refused", obstacle)
         action = _action(piece, answer.code)
+        if piece.in_audit and is_same_code(answer.code or "", piece.code or "?"):
+            action = Action.AGREED  # The machine may have left out a ZIP+4's last four digits.
         if action == Action.KEYED and checked and checked.problems and not answer.insist:
             return Outcome("doubted", " ".join(checked.problems), checked, reopened=piece.id)
         if piece.in_audit and action != Action.AGREED and (piece.blind or not answer.compared):
