@@ -21,8 +21,8 @@ def kernel(function: Function) -> Function:
     """Compile a function of plain loops at its first call, and keep the result on disk.
 
     Kernels fill arrays that their callers allocate and use no array expressions: either would
-    multiply the time that the first run after installing spends compiling. So they also do without
-    Numba's counting of references, whose switch is private, and makes fields 8% faster. The cache notices
-    changes to a kernel's own file only, so kernels that call each other stay in one file.
+    multiply the time that the first run after installing spends compiling. So they can do without
+    Numba's counting of references. Its switch is private, but makes fields 8% faster. The cache
+    notices changes to a kernel's own file only, so kernels that call each other stay in one file.
     """
     return cast(Function, numba.njit(**_OPTIONS)(function))

@@ -11,6 +11,7 @@ from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.reading.barcode import encode
 from postsort.shared.sample.envelopes import sample_envelope
 from postsort.shared.training.synthesis.envelopes import Plan
+from postsort.shared.training.synthesis.sheets import Sheet, scanned
 from tests.reading import pages
 
 SENDER = ["Acorn Books", "12 Canyon Rd", "Boise, ID 83702"]
@@ -150,6 +151,12 @@ def test_a_lone_number_beside_an_address_is_no_code_in_any_country(read):
 
 def test_light_writing_on_a_dark_envelope_is_read(read):
     assert read([255 - pages.letter(DESTINATION, SENDER)])[0].guess == "02139"
+
+
+def test_an_empty_sheet_is_blank_on_any_backing(read):
+    rng = np.random.default_rng(0)
+    sheets = [scanned(Sheet((9, 4), 150, rng.uniform(170, 250)), rng) for _ in range(20)]
+    assert Counter(reading.reason for reading in read(sheets))["blank"] >= 17
 
 
 def with_barcode(page, routing):

@@ -17,7 +17,7 @@ _STEP = 0.42
 def is_struck_out(dark: Grey, levels: Levels, box: tuple[int, int, int, int]) -> bool:
     """`dark` still has its ruling, and `box` holds the characters."""
     left, top, right, bottom = box
-    if right - left < 1.8 * (bottom - top):
+    if right - left <= 1.8 * (bottom - top) or bottom == top:
         return False
     ends = (right - left) // 14
     middle = dark[top:bottom, left + ends : right - ends]

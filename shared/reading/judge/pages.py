@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.reading.frame import unframe
-from postsort.shared.reading.judge.codes import refuse
+from postsort.shared.reading.judge.codes import BLANK, refuse
 from postsort.shared.reading.judge.numbers import weakness
 from postsort.shared.reading.locate.field_row import TextRow
 from postsort.shared.reading.locate.kind_of_page import is_too_small_for_a_piece
@@ -57,6 +57,8 @@ def judge_nearly_blank_page(field: Reading, whole: Reading, layout: Layout) -> R
     """Of a whole piece with one line of writing at most."""
     if whole.found_by == "barcode" or (whole.found_by == "address" and not weakness(whole)):
         return whole
+    if layout.is_empty and not field.accepted:
+        return BLANK
     if field.reason == "crowded" or (field.reason == "blank" and layout.has_writing):
         return whole
     if field.accepted and whole.accepted and not is_same_code(field.guess or "", whole.guess or ""):

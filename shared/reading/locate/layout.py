@@ -16,7 +16,7 @@ from postsort.shared.reading.locate.text_lines import TextLineBox, group_lines
 from postsort.shared.reading.rules import Box
 
 STRIP_TEXT_HEIGHT = 30
-_MANY_SPECKS = 12
+_MANY_SPECKS, _SMALLEST_CHARACTER, _RIM = 12, 6, 0.04
 _STRIP_ROWS = 84
 _LONGEST_STRIP = 70
 """In text heights."""
@@ -65,11 +65,26 @@ class Layout:
         """Without those that may be a few specks in a row."""
         return [line for line in self.lines if line.filled > 1.8 * line.height]
 
+    @cached_property
+    def _inner_marks(self) -> int:
+        """How many marks are more than dust, and more than a piece of the sheet's own edge."""
+        left, top, right, bottom = self.sheet
+        rim = _RIM * min(right - left, bottom - top)
+        near, far = self.boxes[:, :2], self.boxes[:, 2:]
+        middles, sides = (near + far) / 2, (far - near).min(axis=1)
+        inside = (
+            (middles > (left + rim, top + rim)) & (middles < (right - rim, bottom - rim))
+        ).all(axis=1)
+        return int(np.count_nonzero((sides >= 3) & (inside | (sides >= _SMALLEST_CHARACTER))))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._inner_marks
+
     @property
     def has_writing(self) -> bool:
         """Or what may be left of some, in a scan of one bit."""
-        sides = (self.boxes[:, 2:] - self.boxes[:, :2]).min(axis=1)
-        return bool(self.lines_of_writing or np.count_nonzero(sides >= 3) >= _MANY_SPECKS)
+        return self._inner_marks >= (1 if self.lines_of_writing else _MANY_SPECKS)
 
     def strip(self, line: TextLineBox) -> Strip:
         scale, angle = STRIP_TEXT_HEIGHT / line.height, math.atan(line.slope)
