@@ -156,7 +156,7 @@ def test_light_writing_on_a_dark_envelope_is_read(read):
 def test_an_empty_sheet_is_blank_on_any_backing(read):
     rng = np.random.default_rng(0)
     sheets = [scanned(Sheet((9, 4), 150, rng.uniform(170, 250)), rng) for _ in range(20)]
-    assert Counter(reading.reason for reading in read(sheets))["blank"] >= 17
+    assert Counter(reading.reason for reading in read(sheets)) == {"blank": 20}
 
 
 def with_barcode(page, routing):

@@ -89,6 +89,11 @@ def find_page_ink(page: Grey) -> PageInk:
     is_frame = (sides.min(axis=1) > min(mask.shape) / 4) & (
         marks[:, AREA] < sides.prod(axis=1) / 16
     )
+    # A sliver of the backing is thin enough to pass for a stroke.
+    at_border = (marks[:, :RIGHT] == 0).any(axis=1) | (marks[:, RIGHT:AREA] == (width, height)).any(
+        axis=1
+    )
+    is_frame |= at_border & (sides.max(axis=1) > 10 * sides.min(axis=1)) & (sides.max(axis=1) > 60)
     sheet = find_sheet(paper)
     marks = marks[~is_frame & sheet.holds(marks[:, :RIGHT] + sides // 2)]
     if len(marks) > _MOST_MARKS:
