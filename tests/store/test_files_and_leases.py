@@ -71,7 +71,7 @@ def test_no_lease_outlasts_a_clock_that_is_set_back(database_url):
             ledger.mark_sent(connection, [batch.id])
             ledger.claim_next(connection, "dead", 600)
             roster.report_alive(connection, "dead", "elsewhere", 1, 600)
-            review_queue.claim(connection, "closed", 1, 600)
+            review_queue.claim(connection, review_queue.Desk("closed", "page"), 1, 600)
 
         def free():
             with mailroom.database.write() as connection:
@@ -79,7 +79,8 @@ def test_no_lease_outlasts_a_clock_that_is_set_back(database_url):
                     control.take_job(connection, job.id, "elsewhere/2/b", 600),
                     ledger.rescue(connection) == 1,
                     roster.live_workers(connection) == [],
-                    len(review_queue.claim(connection, "open", 1, 600)) == 1,
+                    len(review_queue.claim(connection, review_queue.Desk("open", "page"), 1, 600))
+                    == 1,
                 ]
 
         assert free() == [False] * 4
