@@ -50,7 +50,9 @@ class LineReader:
         """The verdict on each number that may be the code."""
         rules, line = self._judge.rules, self.text.priced
         for number in find_numbers(line, rules.code_lengths):
-            if may_be_code(number, setting, rules):
+            if after_state := self._read_after_state(number):
+                yield after_state
+            elif may_be_code(number, setting, rules):
                 is_lone = setting.is_alone and number.stands_alone
                 check = None if is_lone else self._place_check(number, line_above)
                 reading = self._read_number(number, check)
@@ -58,6 +60,18 @@ class LineReader:
                 before = None if number.starts_line else Words(line, number.start, backwards=True)
                 if verdict := judge_number(reading, number, setting, before, check, rules):
                     yield verdict
+
+    def _read_after_state(self, number: Number) -> Reading | None:
+        """A state's last letters may pass for digits, as the O of MO does. Its town tells."""
+        head = number.text.partition("-")[0]
+        if not (self._places and self._places.in_us and 0 < (extra := len(head) - ZIP_DIGITS) < 4):
+            return None
+        line, glyphs = self.text.priced, number.glyphs[extra:]
+        check = PlaceCheck(self._places, [Words(line, line.spans[glyphs[0], 0], backwards=True)])
+        if not check.confirms(head[extra:]):
+            return None
+        reading = self._read_number(number._replace(glyphs=glyphs, text=number.text[extra:]), check)
+        return reading._replace(found_by="address") if check.confirms(reading.guess or "") else None
 
     def _place_check(
         self, number: Number, line_above: Callable[[], PricedLine | None]

@@ -83,6 +83,7 @@ def test_rotate_is_taken_at_its_word(read):
         (["Cambridge, MA 02139", "USA"], "02139", None),
         (["Cambridge, Mass. 02139", "Account 55123"], "02139", None),
         (["Cambridge 02139"], "02139", None),
+        (["METZ, MO 64765"], "64765", None),
         (["San Juan, PR 00926"], "00926", None),
         (["Cambridge, MA 02133"], "02133", None),
         (["Cambridge, MA 94103"], "94103", "conflict"),

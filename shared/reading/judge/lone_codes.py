@@ -26,7 +26,8 @@ from postsort.shared.reading.text.text_model import RULED_OUT, bundled_text_mode
 
 _LETTER_IN_PRINT, _LETTER_BY_HAND = -0.3, 2.0
 """By how much a glyph may score better as a letter than as its digit."""
-_PLAINLY_PRINTED, _PLAINLY_UPRIGHT, _PLAINLY_A_DASH = 0.5, 0.35, -0.1
+_PLAINLY_PRINTED, _PLAINLY_UPRIGHT = 0.5, 0.35
+_MAYBE_A_DASH, _PLAINLY_A_DASH = -0.1, 0.7
 _WIDEST_ZERO, _WIDEST_STEP, _PLAINLY_A_ZERO = 1.19, 1.25, -0.55
 _LOOSELY_SET = 0.815
 _O = NAMES.index("O")
@@ -84,8 +85,10 @@ def _checked(
         return refuse(reading, "not_a_digit", "Part of this looks like a letter.")
     places = {1} if is_printed and _stands_apart(glyphs) else set()
     for middle, score in zip(glyphs.flat_middles, dashes, strict=True):
-        if score > _PLAINLY_A_DASH:
-            places.add(sum(left + right < middle for left, _, right, _ in glyphs.boxes))
+        place = sum(left + right < middle for left, _, right, _ in glyphs.boxes)
+        # The bar of a 5 or a 7 can pass for a dash. A cut-off code has its own after one digit.
+        if score > (_MAYBE_A_DASH if place == 1 or is_printed else _PLAINLY_A_DASH):
+            places.add(place)
     if (places := places - {0, len(code)}) and places - _dash_places(code, rules):
         detail = "It has a dash where a code has none, so it may be cut off or have a prefix."
         return refuse(reading, "wrong_length", detail)
