@@ -144,6 +144,19 @@ pieces = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# The change feed: one row for each run of ids that a transaction wrote. See change_log.py.
+changes = sa.Table(
+    "changes",
+    metadata,
+    # The seq of the run's last piece. Those before it count down from there.
+    sa.Column("last_seq", _Id, primary_key=True, autoincrement=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("first_id", sa.BigInteger, nullable=False),
+    sa.Column("last_id", sa.BigInteger, nullable=False),
+    # The `updated_at` that the pieces were given, if any. A later one means a later change.
+    sa.Column("updated_at", Moment),
+)
+
 review_items = sa.Table(
     "review_items",
     metadata,

@@ -1,6 +1,7 @@
 """Whole envelopes and their pictures, the lengths of leases, and the traces of failed files."""
 
 import struct
+import time
 
 import sqlalchemy as sa
 from alembic import op
@@ -44,6 +45,7 @@ def upgrade() -> None:
     _note_the_server()
     _forget_turns_that_were_not_given()
     _add_users()
+    _add_changes()
     _replace_results()
 
 
@@ -66,6 +68,25 @@ def _add_users() -> None:
         sa.PrimaryKeyConstraint("id", name="sign_ins_pk"),
     )
     op.create_index("decisions_by_keyer", "decisions", ["keyer", "id"])
+
+
+def _add_changes() -> None:
+    """The feed begins with every piece that is there, numbered from the present microsecond."""
+    seq = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "changes",
+        sa.Column("last_seq", seq, autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("first_id", sa.BigInteger(), nullable=False),
+        sa.Column("last_id", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True)),
+        sa.PrimaryKeyConstraint("last_seq", name="changes_pk"),
+    )
+    op.execute(
+        "INSERT INTO changes (last_seq, kind, first_id, last_id) "
+        f"SELECT {time.time_ns() // 1000} + high - low, 'changed', low, high "
+        "FROM (SELECT min(id) AS low, max(id) AS high FROM pieces) AS ids WHERE low IS NOT NULL"
+    )
 
 
 def _mark_crops_of_one_character() -> None:
