@@ -22,13 +22,15 @@ from postsort.shared.names import stored_name
 )
 def test_names_come_as_the_letters_lie(names):
     sources = [stored_name(name) for name in names]
-    assert sorted(sources[::-1], key=feed_order) == sources
+    backwards = sources[::-1]
+    assert sorted(backwards, key=feed_order) == sources
 
 
 def test_a_files_pages_stay_together():
     pieces = [("01.tif", 2), ("01.tif", 10), ("1.tif", 1)]
-    assert sorted(pieces[::-1], key=lambda piece: feed_order(*piece)) == pieces
-    assert sorted(pieces[::-1], key=lambda piece: queue_key(*piece)) == pieces
+    backwards = pieces[::-1]
+    assert sorted(backwards, key=lambda piece: feed_order(*piece)) == pieces
+    assert sorted(backwards, key=lambda piece: queue_key(*piece)) == pieces
 
 
 def test_keys_sort_random_paths_as_plain_lists_of_numbers_do():
