@@ -86,6 +86,7 @@ batches = sa.Table(
     sa.Column("id", _Id, primary_key=True),
     sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
     # The name of its bytes in Redis. The id would not do, since ids repeat after a restore.
+    # It is empty for an upload, whose bytes are in `batch_files`.
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("pieces", sa.Integer, nullable=False),
@@ -95,6 +96,8 @@ batches = sa.Table(
     sa.Column("leased_until", Moment),
     sa.Column("done_at", Moment),
     sa.Column("lease_seconds", sa.Double),
+    # A small upload, whose sender may be waiting for the answer. It goes before all other batches.
+    sa.Column("urgent", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("batches_by_job", "job_id", "state"),
     sa.Index("batches_by_state", "state"),
     sqlite_autoincrement=True,
@@ -109,6 +112,23 @@ batch_files = sa.Table(
     sa.Column("contents", sa.LargeBinary, nullable=False),
     # A hash of each file's name, size, times and inode: such a file need not be opened again.
     sa.Column("fingerprints", sa.LargeBinary, nullable=False),
+    # The bytes of an uploaded batch until it is done, since no folder has them.
+    sa.Column("payload", sa.LargeBinary),
+)
+
+# One row for each request that brought files, by which its sender finds their rows.
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
+    sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    # A hash of the files' names and bytes, so a request that is sent again finds the same row.
+    sa.Column("key", sa.Text, nullable=False),
+    # The source, page and digest of each piece, and the ids of the batches that hold them.
+    sa.Column("pieces", sa.JSON, nullable=False),
+    sa.Column("batches", sa.JSON, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Index("uploads_once", "job_id", "key", unique=True),
 )
 
 # Every index and foreign key here is paid for by every piece, so there are as few as can be.

@@ -46,6 +46,7 @@ def upgrade() -> None:
     _forget_turns_that_were_not_given()
     _add_users()
     _add_changes()
+    _add_uploads()
     _replace_results()
 
 
@@ -87,6 +88,27 @@ def _add_changes() -> None:
         f"SELECT {time.time_ns() // 1000} + high - low, 'changed', low, high "
         "FROM (SELECT min(id) AS low, max(id) AS high FROM pieces) AS ids WHERE low IS NOT NULL"
     )
+
+
+def _add_uploads() -> None:
+    op.add_column(
+        "batches", sa.Column("urgent", sa.Boolean(), server_default=sa.false(), nullable=False)
+    )
+    op.add_column("batch_files", sa.Column("payload", sa.LargeBinary()))
+    op.create_table(
+        "uploads",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("pieces", sa.JSON(), nullable=False),
+        sa.Column("batches", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="uploads_pk"),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="uploads_job_id_fk", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("uploads_once", "uploads", ["job_id", "key"], unique=True)
 
 
 def _mark_crops_of_one_character() -> None:
