@@ -10,10 +10,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.store import change_log
 from postsort.shared.store.access.users import revoke_all_access
 from postsort.shared.store.database import Database
 from postsort.shared.store.sqlite_files import create_private, files_of, make_private
-from postsort.shared.store.tables import secrets
+from postsort.shared.store.tables import changes, secrets
 
 
 def back_up(database: Database, backup: Path) -> None:
@@ -43,7 +44,8 @@ def finish_restore(database: Database) -> None:
     """Part a restored database from its past, whatever its schema.
 
     Access that was revoked since the backup would work again, so all access is revoked. With a new
-    identity, the copy leaves alone the batches that its original has in Redis.
+    identity, the copy leaves alone the batches that its original has in Redis. Followers of
+    the change feed may hold rows that are lost, so the feed begins anew.
     """
     if database.revision() is None:
         database.check_schema()
@@ -51,6 +53,8 @@ def finish_restore(database: Database) -> None:
         revoke_all_access(connection)
         renewal = secrets.update().where(secrets.c.name == "identity")
         connection.execute(renewal.values(value=uuid.uuid4().hex))
+        if sa.inspect(connection).has_table(changes.name):
+            change_log.restart(connection)
 
 
 def _sqlite_file(database: Database, backup: Path) -> Path:

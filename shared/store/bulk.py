@@ -8,6 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S.%f"
+"""As SQLAlchemy writes times for SQLite, where they are compared as text."""
+
 _ROWS_A_STATEMENT = 100
 _SENT_AS = {'TEXT COLLATE "C"': "text", "JSON": "text"}
 
@@ -54,4 +57,4 @@ def _values(rows: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
 
 
 def _literal(value: int | datetime) -> str:
-    return f"'{value:%Y-%m-%d %H:%M:%S.%f}'" if isinstance(value, datetime) else f"{value:d}"
+    return f"'{value:{TIME_FORMAT}}'" if isinstance(value, datetime) else f"{value:d}"

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.outages import RESTART_SECONDS, DiskFull, Outage, patiently
-from postsort.shared.store import sqlite_files
+from postsort.shared.store import change_log, sqlite_files
 from postsort.shared.store.tables import REVISION, create_schema, metadata, secrets
 
 log = logging.getLogger("postsort")
@@ -135,8 +135,9 @@ class Database:
                 connection.exec_driver_sql(idle)
             if exclusive and not self.file:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_EXCLUSIVE_LOCK)))
+            change_log.begin(connection)
             yield connection
-            connection.commit()
+            change_log.commit(connection)
 
     def close(self) -> None:
         self.engine.dispose()

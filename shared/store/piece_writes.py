@@ -1,14 +1,19 @@
-"""Every write to the table `pieces` goes through this module, so it sees each change of a row."""
+"""Every write to the table `pieces` goes through this module, which tells the change feed of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from postsort.shared.statuses import Status
+from postsort.shared.store import change_log
 from postsort.shared.store.bulk import insert_rows
-from postsort.shared.store.clock import now, read_clock
+from postsort.shared.store.change_log import Change
+from postsort.shared.store.clock import read_clock
 from postsort.shared.store.tables import pieces
+
+_ID_LOCK = int.from_bytes(b"ids")
 
 Identity = tuple[str, int, int]
 """Source, page and digest. A job has one row for each."""
@@ -39,18 +44,76 @@ class Row(NamedTuple):
 
 
 def insert_pieces(connection: sa.Connection, job_id: int, rows: Sequence[Row]) -> None:
+    """The rows get consecutive ids."""
+    if not rows:
+        return
     moment = read_clock(connection)
-    shared = {"created_at": moment, "updated_at": moment}
-    insert_rows(connection, pieces, Row._fields, rows, {"job_id": job_id, **shared})
+    shared: dict[str, int | datetime] = {
+        "job_id": job_id,
+        "created_at": moment,
+        "updated_at": moment,
+    }
+    if connection.dialect.name == "sqlite":
+        insert_rows(connection, pieces, Row._fields, rows, shared)
+        last = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
+    else:
+        last = _reserve_ids(connection, len(rows))
+        numbered = [(*row, n) for n, row in enumerate(rows, last - len(rows) + 1)]
+        insert_rows(connection, pieces, (*Row._fields, "id"), numbered, shared)
+    change_log.note_run(connection, Change.CHANGED, last - len(rows) + 1, last, moment)
 
 
 def update_pieces(
     connection: sa.Connection, chosen: sa.ColumnElement[bool], **values: object
 ) -> None:
     """Set columns of the rows that `chosen` names, and mark those rows as updated now."""
-    connection.execute(pieces.update().where(chosen).values(**values, updated_at=now()))
+    moment = read_clock(connection)
+    update = pieces.update().where(chosen).values(**values, updated_at=moment)
+    ids = connection.scalars(update.returning(pieces.c.id))
+    change_log.note_ids(connection, Change.CHANGED, ids, moment)
+
+
+def update_each_piece(
+    connection: sa.Connection,
+    columns: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    guard: sa.ColumnElement[bool] | None = None,
+) -> list[int]:
+    """Each of `rows` is an id and its values of `columns`. Returns the ids that met `guard`."""
+    query = sa.select(pieces.c.id).where(pieces.c.id.in_([row[0] for row in rows]))
+    query = query.where(sa.true() if guard is None else guard).order_by(pieces.c.id)
+    ids = list(connection.scalars(query.with_for_update(key_share=True)))
+    if ids:
+        moment, met = read_clock(connection), set(ids)
+        update = pieces.update().where(pieces.c.id == sa.bindparam("piece"))
+        values = [dict(zip(("piece", *columns), row, strict=True)) for row in rows if row[0] in met]
+        connection.execute(update.values(updated_at=moment), values)
+        change_log.note_ids(connection, Change.CHANGED, ids, moment)
+    return ids
+
+
+def announce_pieces(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> None:
+    """Tell the change feed of rows of `results` that changed through another table, as `jobs`."""
+    change_log.note_matching(connection, chosen)
 
 
 def delete_pieces(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> int:
     """Delete rows with their review items, images and decisions. Returns how many."""
-    return connection.execute(pieces.delete().where(chosen)).rowcount
+    ids = list(connection.scalars(pieces.delete().where(chosen).returning(pieces.c.id)))
+    change_log.note_ids(connection, Change.DELETED, ids)
+    return len(ids)
+
+
+def _reserve_ids(connection: sa.Connection, count: int) -> int:
+    """The last of `count` consecutive ids on Postgres. Workers would otherwise draw in turns."""
+    driver: Any = connection.connection.driver_connection
+    # Going back to the savepoint frees the lock at once, and leaves the ids drawn.
+    with driver.cursor() as cursor:
+        cursor.execute(
+            f"SAVEPOINT ids; SELECT pg_advisory_xact_lock({_ID_LOCK}); "
+            f"SELECT max(nextval('pieces_id_seq')) FROM generate_series(1, {count:d}); "
+            "ROLLBACK TO ids; RELEASE ids"
+        )
+        cursor.nextset()
+        cursor.nextset()
+        return int(cursor.fetchone()[0])
