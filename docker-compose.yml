@@ -19,6 +19,7 @@ x-reading-options: &reading-options
   POSTSORT_BIN_COLUMN:
   POSTSORT_REGION:
   POSTSORT_ROTATE:
+  POSTSORT_DUPLEX:
   POSTSORT_AUDIT:
 
 x-postsort: &postsort

@@ -68,6 +68,12 @@ jobs = sa.Table(
     sa.Column("leased_until", Moment),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("lease_seconds", sa.Double),
+    sa.Column("duplex", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The files that the plan and directory were loaded from, for summaries.
+    sa.Column("plan_name", sa.Text),
+    sa.Column("directory_name", sa.Text),
+    # When `redo` last set the job's settings.
+    sa.Column("redone_at", Moment),
     sqlite_autoincrement=True,
 )
 
@@ -98,6 +104,8 @@ batches = sa.Table(
     sa.Column("lease_seconds", sa.Double),
     # A small upload, whose sender may be waiting for the answer. It goes before all other batches.
     sa.Column("urgent", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Its pieces have their rows, and `redo` has them read again.
+    sa.Column("redo", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("batches_by_job", "job_id", "state"),
     sa.Index("batches_by_state", "state"),
     sqlite_autoincrement=True,
@@ -196,6 +204,8 @@ review_items = sa.Table(
     # Whether the piece is a crop of one character, for which a keyer may type one digit.
     sa.Column("one_character", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("lease_seconds", sa.Double),
+    # A new plan put the piece in review without opening its file, so no image was ever stored.
+    sa.Column("image_in_file", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("review_items_in_turn", "waiting", sa.text("priority DESC"), "piece_id"),
     sa.Index("review_items_by_job", "job_id", "waiting", "piece_id"),
     sa.Index("review_items_by_kind", "kind", "waiting", "job_id"),
@@ -209,6 +219,34 @@ piece_images = sa.Table(
     _piece_id(primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
     sa.Column("turn", sa.Double, nullable=False, server_default="0"),
+    # With --duplex, the side that is less likely to hold the destination.
+    sa.Column("other_content", sa.LargeBinary),
+    sa.Column("other_turn", sa.Double),
+)
+
+# The one or two images that make up each piece of a --duplex job. Other jobs have no rows here.
+piece_sides = sa.Table(
+    "piece_sides",
+    metadata,
+    _piece_id(primary_key=True),
+    sa.Column("side", sa.SmallInteger, primary_key=True, autoincrement=False),
+    sa.Column("source", _Name, nullable=False),
+    sa.Column("page", sa.Integer, nullable=False),
+    sa.Column("digest", sa.BigInteger, nullable=False),
+    sa.Column("pixel_digest", sa.BigInteger),
+    # The reason, if no image could be had of this side.
+    sa.Column("failure", sa.Text),
+    sa.Index("piece_sides_by_source", "source", "page"),
+)
+
+# The pieces of a `redo` that has not ended. jobs/redo_list.py explains their states.
+redo_pieces = sa.Table(
+    "redo_pieces",
+    metadata,
+    sa.Column("job_id", sa.Integer, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("piece_id", sa.BigInteger, primary_key=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("changed_bin", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 decisions = sa.Table(

@@ -45,6 +45,7 @@ def upgrade() -> None:
     _note_the_server()
     _forget_turns_that_were_not_given()
     _add_users()
+    _add_duplex_and_redo()
     _add_changes()
     _add_uploads()
     _replace_results()
@@ -109,6 +110,48 @@ def _add_uploads() -> None:
         ),
     )
     op.create_index("uploads_once", "uploads", ["job_id", "key"], unique=True)
+
+
+def _add_duplex_and_redo() -> None:
+    def flag(name: str) -> sa.Column[bool]:
+        return sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False)
+
+    op.add_column("jobs", flag("duplex"))
+    op.add_column("jobs", sa.Column("plan_name", sa.Text()))
+    op.add_column("jobs", sa.Column("directory_name", sa.Text()))
+    op.add_column("jobs", sa.Column("redone_at", sa.DateTime(timezone=True)))
+    op.add_column("batches", flag("redo"))
+    op.add_column("review_items", flag("image_in_file"))
+    op.add_column("piece_images", sa.Column("other_content", sa.LargeBinary()))
+    op.add_column("piece_images", sa.Column("other_turn", sa.Double()))
+    op.create_table(
+        "piece_sides",
+        sa.Column("piece_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("side", sa.SmallInteger(), autoincrement=False, nullable=False),
+        sa.Column(
+            "source", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False
+        ),
+        sa.Column("page", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.BigInteger(), nullable=False),
+        sa.Column("pixel_digest", sa.BigInteger()),
+        sa.Column("failure", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["piece_id"], ["pieces.id"], name="piece_sides_piece_id_fk", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("piece_id", "side", name="piece_sides_pk"),
+    )
+    op.create_index("piece_sides_by_source", "piece_sides", ["source", "page"])
+    op.create_table(
+        "redo_pieces",
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("piece_id", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        flag("changed_bin"),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="redo_pieces_job_id_fk", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "piece_id", name="redo_pieces_pk"),
+    )
 
 
 def _mark_crops_of_one_character() -> None:
