@@ -74,6 +74,8 @@ jobs = sa.Table(
     sa.Column("directory_name", sa.Text),
     # When `redo` last set the job's settings.
     sa.Column("redone_at", Moment),
+    # What stands before a source in its file's path, with the slash; null if no files stay.
+    sa.Column("folder", sa.Text),
     sqlite_autoincrement=True,
 )
 
@@ -83,6 +85,20 @@ move_targets = sa.Table(
     metadata,
     sa.Column("path", sa.Text, nullable=False),
     sa.Column("target", sa.Text, nullable=False),
+)
+
+# Moves that `watch` has begun and not yet written into `pieces`. See moves.py.
+pending_moves = sa.Table(
+    "pending_moves",
+    metadata,
+    sa.Column("run", sa.Text, nullable=False),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("last_piece", sa.BigInteger, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("mtime_ns", sa.Text, nullable=False),
 )
 
 # The ledger. jobs/ledger.py explains its states.
@@ -166,6 +182,10 @@ pieces = sa.Table(
     sa.Column("found_by", sa.Text),
     # Checksums of a failed file that may yet be mended; see jobs/failures.py and shared/traces.py.
     sa.Column("trace", sa.Text),
+    # Sorts the sources in feed order; see shared/feed_order.py.
+    sa.Column("feed_key", _Name, nullable=False, server_default=""),
+    # The file's path, once it is no longer its job's `folder` and the source.
+    sa.Column("moved_to", sa.Text),
     sa.Index("pieces_once", "job_id", "source", "page", "digest", unique=True),
     # With job_id first, Postgres would use this index to find one source, and read the whole job.
     sa.Index("pieces_by_status", "status", "job_id"),
@@ -206,8 +226,13 @@ review_items = sa.Table(
     sa.Column("lease_seconds", sa.Double),
     # A new plan put the piece in review without opening its file, so no image was ever stored.
     sa.Column("image_in_file", sa.Boolean, nullable=False, server_default=sa.false()),
-    sa.Index("review_items_in_turn", "waiting", sa.text("priority DESC"), "piece_id"),
-    sa.Index("review_items_by_job", "job_id", "waiting", "piece_id"),
+    # Sorts a job's pieces in feed order; see shared/feed_order.py.
+    sa.Column("queue_key", _Name, nullable=False, server_default=""),
+    sa.Index(
+        "review_items_in_turn",
+        *("waiting", sa.text("priority DESC"), "job_id", "queue_key", "piece_id"),
+    ),
+    sa.Index("review_items_by_job", "job_id", "waiting", "queue_key", "piece_id"),
     sa.Index("review_items_by_kind", "kind", "waiting", "job_id"),
     sa.Index("review_items_by_claim", "claimed_by"),
 )
@@ -307,23 +332,25 @@ workers = sa.Table(
     sa.Column("lease_seconds", sa.Double),
 )
 
-_RESULTS = sa.select(
+RESULTS = sa.select(
     pieces.c.id,
     pieces.c.job_id.label("job"),
     *pieces.c["source", "page", "status", "reason", "detail", "code", "bin"],
     *pieces.c["guess", "runner_up", "residual", "margin"],
     jobs.c.model,
     *pieces.c["reviewed_by", "created_at", "updated_at", "found_by"],
+    sa.func.coalesce(pieces.c.moved_to, jobs.c.folder + pieces.c.source).label("path"),
 ).join_from(pieces, jobs, pieces.c.job_id == jobs.c.id)
+"""The query behind the view `results`."""
 
-results = sa.table("results", *(sa.column(c.name, c.type) for c in _RESULTS.selected_columns))
+results = sa.table("results", *(sa.column(c.name, c.type) for c in RESULTS.selected_columns))
 """The view that people query: one row a piece."""
 
 
 def create_schema(connection: sa.Connection) -> None:
     """Lay out an empty database as the migrations would, without the time that Alembic takes."""
     metadata.create_all(connection, checkfirst=False)
-    connection.exec_driver_sql(f"CREATE VIEW results AS {_RESULTS.compile(connection)}")
+    connection.exec_driver_sql(f"CREATE VIEW results AS {RESULTS.compile(connection)}")
     connection.exec_driver_sql(
         "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL, "
         "CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"

@@ -6,6 +6,8 @@ import time
 import sqlalchemy as sa
 from alembic import op
 
+from postsort.shared.store.migrations.order_and_paths import add_feed_order, add_paths
+
 revision = "0002"
 down_revision = "0001"
 
@@ -14,7 +16,7 @@ CREATE VIEW results AS
 SELECT pieces.id, pieces.job_id AS job, pieces.source, pieces.page, pieces.status, pieces.reason,
 pieces.detail, pieces.code, pieces.bin, pieces.guess, pieces.runner_up, pieces.residual,
 pieces.margin, jobs.model, pieces.reviewed_by, pieces.created_at, pieces.updated_at,
-pieces.found_by
+pieces.found_by, coalesce(pieces.moved_to, jobs.folder || pieces.source) AS path
 FROM pieces JOIN jobs ON pieces.job_id = jobs.id
 """
 WIDEST_CHARACTER = 1.5
@@ -42,6 +44,8 @@ def upgrade() -> None:
     op.alter_column("batch_files", "stamps", new_column_name="fingerprints")
     for table in ("jobs", "batches", "review_items", "workers"):
         op.add_column(table, sa.Column("lease_seconds", sa.Double()))
+    add_feed_order()
+    add_paths()
     _note_the_server()
     _forget_turns_that_were_not_given()
     _add_users()
