@@ -52,6 +52,7 @@ def upgrade() -> None:
     _add_duplex_and_redo()
     _add_changes()
     _add_uploads()
+    op.add_column("batches", sa.Column("created_at", sa.DateTime(timezone=True)))
     _replace_results()
 
 
