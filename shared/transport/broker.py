@@ -99,14 +99,15 @@ class Broker:
         return f"{self._prefix}:batch:{key}"
 
 
-def check_reachable(url: str) -> None:
+def ping(url: str, seconds: float | None = None) -> None:
+    """Raise `Outage` unless Redis answers, within `seconds` if they are given."""
     address = RedisAddress.parse(url)
+    with _reaching(address.name), address.connect(seconds) as client:
+        client.ping()
 
-    def ping() -> None:
-        with _reaching(address.name), address.connect() as client:
-            client.ping()
 
-    patiently(ping, RESTART_SECONDS)
+def check_reachable(url: str) -> None:
+    patiently(lambda: ping(url), RESTART_SECONDS)
 
 
 @contextmanager

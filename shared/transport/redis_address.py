@@ -69,9 +69,11 @@ class RedisAddress:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"redis://{user}@{host}:{self.port}/{self.db}"
 
-    def connect(self) -> redis.Redis:
+    def connect(self, seconds: float | None = None) -> redis.Redis:
         options: dict[str, Any] = TIMEOUTS | self.tls | {"retry": Retry(NoBackoff(), 1)}
         options |= {"username": self.username or None, "password": self.password or None}
+        if seconds:
+            options |= {"socket_connect_timeout": seconds, "socket_timeout": seconds}
         return redis.Redis(self.host, self.port, self.db, ssl=bool(self.tls), **options)
 
 
