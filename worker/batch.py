@@ -2,6 +2,7 @@
 
 import gc
 from collections import Counter
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 import cv2
@@ -18,6 +19,7 @@ from postsort.shared.store.jobs.records import Job, latest_job
 from postsort.shared.store.piece_writes import Identity
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.payloads import unpack
+from postsort.worker.giving_way import sort_giving_way
 from postsort.worker.logs import log
 from postsort.worker.sorter import Sorted, Sorter
 
@@ -34,9 +36,18 @@ def prepare() -> None:
 
 
 def sort_batch(
-    database: Database, job_id: int, batch_id: int, payload: bytes, attempt: int, patience: float
+    database: Database,
+    job_id: int,
+    batch_id: int,
+    payload: bytes,
+    attempt: int,
+    patience: float,
+    give_way: Callable[[], None] | None = None,
 ) -> Counter[str]:
-    """Decode, read, bin and record. Counts rows by status; none if they were no longer wanted."""
+    """Decode, read, bin and record. Counts rows by status; none if they were no longer wanted.
+
+    `give_way` is called between short runs of reading, and may sort other batches.
+    """
     scans = unpack(payload)
     job = patiently(lambda: _job(database, job_id), patience)
     if job is None:
@@ -49,7 +60,12 @@ def sort_batch(
     else:
         sorter = patiently(lambda: _sorter(database, job.recipe, job.watched), patience)
         try:
-            result = sorter.sort(scans) if attempt == 1 else sorter.sort_carefully(scans)
+            if attempt > 1:
+                result = sorter.sort_carefully(scans)
+            else:
+                result = (
+                    sort_giving_way(sorter, scans, give_way) if give_way else sorter.sort(scans)
+                )
         except Exception:  # Whatever one image set off must not fail its neighbours.
             log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
             result = sorter.sort_carefully(scans)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from celery import shared_task, signals
@@ -12,7 +12,7 @@ from postsort.shared.errors import PostsortError
 from postsort.shared.outages import Outage
 from postsort.shared.processes.timers import renewing
 from postsort.shared.store.database import Database, open_database
-from postsort.shared.store.jobs import ledger
+from postsort.shared.store.jobs import ledger, uploads
 from postsort.shared.transport.broker import TASK, Broker
 from postsort.shared.transport.payloads import DamagedPayload
 from postsort.worker.batch import prepare, sort_batch
@@ -24,7 +24,11 @@ signals.setup_logging.connect(start_logging)
 @shared_task(name=TASK, bind=True)  # type: ignore[untyped-decorator]
 def sort_next_batch(task: Any) -> None:
     """Claim the most urgent batch. After an outage, a sweep makes up for the lost call."""
-    worker, lease = worker_name(task.request.hostname), settings.LEASE_SECONDS.number()
+    _claim_and_sort(worker_name(task.request.hostname))
+
+
+def _claim_and_sort(worker: str, only_urgent: bool = False) -> None:
+    lease = settings.LEASE_SECONDS.number()
 
     def renew(batch: ledger.Batch) -> None:
         with database.write() as connection:
@@ -33,8 +37,12 @@ def sort_next_batch(task: Any) -> None:
     try:
         prepare()
         database, broker = _connections()
+        if only_urgent:
+            with database.read() as connection:
+                if not uploads.urgent_batch_waits(connection):
+                    return
         with database.write() as connection:
-            claim = ledger.claim_next(connection, worker, lease)
+            claim = ledger.claim_next(connection, worker, lease, only_urgent)
         if claim:
             with renewing(lambda: renew(claim), lease):
                 _sort(database, broker, claim, worker)
@@ -55,8 +63,14 @@ def _sort(database: Database, broker: Broker, claim: ledger.Batch, worker: str) 
 
     start = time.monotonic()
     try:
-        payload = broker.get(claim.key) or b""
-        counts = sort_batch(database, claim.job_id, claim.id, payload, claim.attempts, math.inf)
+        with database.read() as connection:
+            uploaded = b"" if claim.key else uploads.stored_payload(connection, claim.id)
+            gives_way = not claim.urgent and uploads.uploads_are_arriving(connection)
+        payload = uploaded or broker.get(claim.key) or b""
+        give_way = partial(_claim_and_sort, worker, only_urgent=True) if gives_way else None
+        counts = sort_batch(
+            database, claim.job_id, claim.id, payload, claim.attempts, math.inf, give_way
+        )
     except Outage:
         give_back(ledger.WAITING)
         raise

@@ -107,6 +107,8 @@ def _find_or_start(
             job = latest_job(connection, jobs.c.name == name)
     else:
         job = latest_job(connection, jobs.c.path == key)
+    if job and job.takes_uploads:
+        raise UsageError(f"Job {job.id} ({job.label}) takes uploads. Give this another --job.")
     priority = HIGH if submission.priority == "high" else NORMAL
     if job is None or submission.again:
         return create_job(connection, key, recipe, blobs, name=name, priority=priority)

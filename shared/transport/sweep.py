@@ -17,7 +17,7 @@ def sweep(database: Database, broker: Broker) -> None:
         undone = ledger.batches_in(connection, ledger.OPEN)
     broker.drop(stored - {batch.key for batch in undone})
 
-    lost = [batch.id for batch in waiting if batch.key not in stored]
+    lost = [batch.id for batch in waiting if batch.key and batch.key not in stored]
     unmarked = [
         batch.id for batch in undone if batch.state == ledger.UNSENT and batch.key in stored
     ]
@@ -36,7 +36,7 @@ def jobs_with_lost_batches(database: Database, broker: Broker) -> set[int]:
     """The jobs that the next sweep will find to have lost bytes from Redis. It changes nothing."""
     with database.read() as connection:
         sent = ledger.batches_in(connection, ledger.IN_REDIS)
-    missing = {batch.key for batch in sent} - broker.stored()
+    missing = {batch.key for batch in sent if batch.key} - broker.stored()
     # A batch that was done in the meantime has had its bytes dropped, and is not lost.
     with database.read() as connection:
         still_open = ledger.batches_in(connection, ledger.OPEN)

@@ -38,14 +38,16 @@ class Batch:
     id: int
     job_id: int
     key: str
+    """Its name in Redis. It is empty for an upload, whose bytes are in the database."""
     state: str
     pieces: int
     attempts: int
     """How often it was claimed. It tells this claim from a later one."""
+    urgent: bool = False
 
 
 _NO_CONTENTS = b"[[], []]"
-_BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts"]
+_BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts", "urgent"]
 
 
 def add_batch(
@@ -74,10 +76,13 @@ def mark_lost(connection: sa.Connection, ids: Collection[int]) -> None:
     _move(connection, batches.c.id.in_(ids), (WAITING,), UNSENT)
 
 
-def claim_next(connection: sa.Connection, worker: str, seconds: float) -> Batch | None:
-    """Lease the waiting batch of the highest priority, and among those the oldest."""
+def claim_next(
+    connection: sa.Connection, worker: str, seconds: float, only_urgent: bool = False
+) -> Batch | None:
+    """Lease a waiting batch: an urgent one, or else the oldest of the highest priority."""
+    claim = _CLAIM.where(batches.c.urgent) if only_urgent else _CLAIM
     row = connection.execute(
-        _CLAIM.values(worker=worker, leased_until=now(seconds), lease_seconds=seconds)
+        claim.values(worker=worker, leased_until=now(seconds), lease_seconds=seconds)
     ).first()
     return Batch(*row) if row else None
 
@@ -90,7 +95,7 @@ _CLAIM = (
         == sa.select(_queued.c.id)
         .join(jobs, jobs.c.id == _queued.c.job_id)
         .where(_queued.c.state == WAITING)
-        .order_by(jobs.c.priority.desc(), _queued.c.id)
+        .order_by(_queued.c.urgent.desc(), jobs.c.priority.desc(), _queued.c.id)
         .limit(1)
         .with_for_update(of=_queued, skip_locked=True)
         .scalar_subquery()
@@ -125,7 +130,7 @@ def mark_done(connection: sa.Connection, batch_id: int) -> bool:
     if not _move(connection, batches.c.id == batch_id, OPEN, DONE, done_at=now()):
         return False
     update = batch_files.update().where(batch_files.c.batch_id == batch_id)
-    connection.execute(update.values(contents=_NO_CONTENTS))
+    connection.execute(update.values(contents=_NO_CONTENTS, payload=None))
     return True
 
 
@@ -154,7 +159,8 @@ def jobs_left_undone(connection: sa.Connection, path: str) -> list[int]:
 
 
 def bytes_in_redis(connection: sa.Connection) -> int:
-    query = sa.select(sa.func.sum(batches.c.bytes)).where(batches.c.state.in_(IN_REDIS))
+    query = sa.select(sa.func.sum(batches.c.bytes))
+    query = query.where(batches.c.state.in_(IN_REDIS), batches.c.key != "")
     return int(connection.scalar(query) or 0)
 
 

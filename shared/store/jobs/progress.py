@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from postsort.shared.names import shell_word
+from postsort.shared.paths import real_name
 from postsort.shared.postal.countries import DEFAULT_COUNTRY
 from postsort.shared.statuses import Status
 from postsort.shared.store.jobs import ledger
@@ -73,6 +75,8 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
         left = unread[row.id]
         fed = bool(row.leased) and not has_died(row.producer)
         state = _state(row.listed, row.cancelled, fed, left)
+        if not row.path:  # Uploads wait in the database, and a cancelled job takes no more.
+            state = "cancelled" if row.cancelled else "queued" if left else "finished"
         progress.append(
             Progress(job_from_row(row), state, counts[row.id], left.total(), row.listed)
         )
@@ -93,6 +97,11 @@ def resume_command(connection: sa.Connection, job: Job) -> str:
     """The command that does what is missing of a job, ready to paste."""
     if job.path == DEMO_PATH:
         return "postsort demo"
+    if job.takes_uploads:
+        if not job.cancelled:
+            return "postsort review serve"
+        url = f"$URL/api/v1/jobs/{quote(real_name(job.label))}/resume"
+        return f'curl -X POST -H "Authorization: Bearer $KEY" "{url}"'
     words = ["postsort", "submit", job.path]
     known_by = jobs.c.name == job.name if job.name else jobs.c.path == job.path
     # A name such as 7 could be taken for another job's number.

@@ -37,6 +37,11 @@ class Job:
     def label(self) -> str:
         return self.name or self.path
 
+    @property
+    def takes_uploads(self) -> bool:
+        """Whether its files come over HTTP. It then has no folder and no producer."""
+        return not self.path
+
 
 def job_from_row(row: sa.Row[Any]) -> Job:
     values = row._asdict()
