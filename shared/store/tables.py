@@ -120,13 +120,10 @@ batches = sa.Table(
     sa.Column("lease_seconds", sa.Double),
     # A small upload, whose sender may be waiting for the answer. It goes before all other batches.
     sa.Column("urgent", sa.Boolean, nullable=False, server_default=sa.false()),
-<<<<<<< Updated upstream
     # Its pieces have their rows, and `redo` has them read again.
     sa.Column("redo", sa.Boolean, nullable=False, server_default=sa.false()),
-=======
     # Null for a batch of release 0.1.0.
     sa.Column("created_at", Moment, default=now()),
->>>>>>> Stashed changes
     sa.Index("batches_by_job", "job_id", "state"),
     sa.Index("batches_by_state", "state"),
     sqlite_autoincrement=True,
