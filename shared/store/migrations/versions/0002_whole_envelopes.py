@@ -44,14 +44,14 @@ def upgrade() -> None:
     op.alter_column("batch_files", "stamps", new_column_name="fingerprints")
     for table in ("jobs", "batches", "review_items", "workers"):
         op.add_column(table, sa.Column("lease_seconds", sa.Double()))
-    add_feed_order()
-    add_paths()
     _note_the_server()
     _forget_turns_that_were_not_given()
     _add_users()
     _add_duplex_and_redo()
     _add_changes()
     _add_uploads()
+    add_feed_order()
+    add_paths()
     op.add_column("batches", sa.Column("created_at", sa.DateTime(timezone=True)))
     _replace_results()
 
