@@ -9,13 +9,18 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from flask import abort, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Unauthorized
 
 from postsort.shared.outages import Outage
 from postsort.shared.roles import Role
-from postsort.shared.store.access import sign_ins
+from postsort.shared.store.access import sign_ins, users
 from postsort.shared.store.access.desk_secrets import hash_token
 from postsort.shared.store.access.sign_ins import SignIn
+from postsort.web.http_api.limits import is_api
 from postsort.web.service import service
+
+HEALTH_PATH, METRICS_PATH = "/healthz", "/metrics"
 
 _FOR_KEYERS = (None, "access", "keying")
 """Blueprints, with None for the static files. Any other needs a supervisor."""
@@ -23,6 +28,11 @@ _FOR_KEYERS = (None, "access", "keying")
 
 def guard() -> ResponseReturnValue | None:
     """Runs before every request, so a new endpoint is behind the login without asking."""
+    if request.path == HEALTH_PATH:
+        return None
+    if is_for_systems(request.path):
+        _require_key()
+        return None
     # Read anew each time: a sign-in that has ended is refused at once, on every server.
     g.sign_in = sign_in = _find_sign_in()
     g.keyer = sign_in and sign_in.name
@@ -35,6 +45,11 @@ def guard() -> ResponseReturnValue | None:
     if request.blueprint not in _FOR_KEYERS and not is_supervisor():
         abort(403, "Only a supervisor can do this.")
     return None
+
+
+def is_for_systems(path: str) -> bool:
+    """These take a key and no cookie, so no page of another site can use them."""
+    return is_api(path) or path == METRICS_PATH
 
 
 def is_supervisor() -> bool:
@@ -59,6 +74,21 @@ def write_as_signed_in(exclusive: bool = False) -> Iterator[sa.Connection]:
         if not sign_ins.lock_sign_in(connection, g.sign_in):
             _refuse_signed_out()
         yield connection
+
+
+def _require_key() -> None:
+    problem = "Send the header `Authorization: Bearer KEY`."
+    given = request.authorization
+    if given and given.type == "bearer" and given.token:
+        with service().database.read() as connection:
+            user = users.user_with_token(connection, given.token)
+        if user and user.role == Role.SYSTEM:
+            return
+        problem = "The key is wrong, or no longer works."
+    raise Unauthorized(
+        f"{problem} `postsort users add NAME --role system` prints a key.",
+        www_authenticate=WWWAuthenticate("bearer"),
+    )
 
 
 def _find_sign_in() -> SignIn | None:

@@ -1,0 +1,1 @@
+"""The HTTP API, through which other systems send scans and fetch results."""
