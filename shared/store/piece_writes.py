@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from operator import add
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from postsort.shared.feed_order import feed_keys
 from postsort.shared.statuses import Status
 from postsort.shared.store import change_log
 from postsort.shared.store.bulk import insert_rows
@@ -53,13 +55,15 @@ def insert_pieces(connection: sa.Connection, job_id: int, rows: Sequence[Row]) -
         "created_at": moment,
         "updated_at": moment,
     }
+    columns, keys = (*Row._fields, "feed_key"), feed_keys([row.source for row in rows])
     if connection.dialect.name == "sqlite":
-        insert_rows(connection, pieces, Row._fields, rows, shared)
+        insert_rows(connection, pieces, columns, list(map(add, rows, zip(keys))), shared)
         last = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
     else:
         last = _reserve_ids(connection, len(rows))
-        numbered = [(*row, n) for n, row in enumerate(rows, last - len(rows) + 1)]
-        insert_rows(connection, pieces, (*Row._fields, "id"), numbered, shared)
+        ids = range(last - len(rows) + 1, last + 1)
+        numbered = list(map(add, rows, zip(keys, ids, strict=True)))
+        insert_rows(connection, pieces, (*columns, "id"), numbered, shared)
     change_log.note_run(connection, Change.CHANGED, last - len(rows) + 1, last, moment)
 
 
