@@ -90,7 +90,7 @@ def link(url: str | None, new_token: bool) -> None:
     help="The most pieces to list; 0 lists all.",
 )
 def list_waiting(job: str | None, audit: bool, limit: int) -> None:
-    """List the waiting pieces: urgent jobs first, then the oldest."""
+    """List the waiting pieces: urgent jobs first, then the oldest job, each in feed order."""
     from postsort.shared.store.database import open_database
     from postsort.web.terminal import list_pieces
 

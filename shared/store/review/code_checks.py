@@ -67,10 +67,9 @@ class CodeChecks:
     def __init__(self) -> None:
         self._plans: dict[str | None, Plan | None] = {}
         self._directories: dict[str | None, Directory | None] = {}
-        self._jobs: dict[int, Job] = {}
 
     def of(self, connection: sa.Connection, piece: Piece) -> CodeCheck:
-        job = _kept(self._jobs, piece.job_id, lambda: load_job(connection, piece.job_id))
+        job = load_job(connection, piece.job_id)  # Not kept, since `redo` changes a job.
         recipe = job.recipe
         return CodeCheck(
             job,

@@ -31,9 +31,10 @@ UNCLAIMED = ~lease_holds(review_items.c.claimed_until, review_items.c.lease_seco
 RELEASED = {"claimed_by": None, "claimed_until": None}
 _HAS_HOLDER = review_items.c.claimed_by > ""
 """As a range, so that the index finds the few pieces that are held."""
-_IN_TURN = (review_items.c.priority.desc(), review_items.c.piece_id)
+_IN_FEED_ORDER = (review_items.c.queue_key, review_items.c.piece_id)
+_IN_TURN = (review_items.c.priority.desc(), review_items.c.job_id, *_IN_FEED_ORDER)
 _WAITING_RANGE = review_items.c.waiting > sa.literal(False)
-_IN_JOB_ORDER = (review_items.c.waiting, review_items.c.piece_id)
+_IN_JOB_ORDER = (review_items.c.waiting, *_IN_FEED_ORDER)
 
 
 class Action(StrEnum):
@@ -165,7 +166,7 @@ def in_job(job_id: int | None) -> sa.ColumnElement[bool]:
 def waiting_pieces(
     connection: sa.Connection, kind: str, job_id: int | None, limit: int | None
 ) -> list[Piece]:
-    """Urgent jobs first, then the oldest."""
+    """Urgent jobs first, then the oldest job, and each job in feed order."""
     query = _PIECES.where(WAITING, review_items.c.kind == kind, in_job(job_id))
     return [_piece(row) for row in connection.execute(query.order_by(*_IN_TURN).limit(limit))]
 
