@@ -263,6 +263,8 @@ piece_sides = sa.Table(
     sa.Column("pixel_digest", sa.BigInteger),
     # The reason, if no image could be had of this side.
     sa.Column("failure", sa.Text),
+    # As in `pieces`.
+    sa.Column("moved_to", sa.Text),
     sa.Index("piece_sides_by_source", "source", "page"),
 )
 

@@ -51,6 +51,7 @@ def add_feed_order() -> None:
 def add_paths() -> None:
     op.add_column("jobs", sa.Column("folder", sa.Text()))
     op.add_column("pieces", sa.Column("moved_to", sa.Text()))
+    op.add_column("piece_sides", sa.Column("moved_to", sa.Text()))
     op.create_table(
         "pending_moves",
         sa.Column("run", sa.Text(), nullable=False),
