@@ -6,8 +6,7 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from postsort.shared.errors import UsageError
-from postsort.shared.intake.whereabouts import find_file
-from postsort.shared.store.jobs.records import move_targets_of
+from postsort.shared.intake.whereabouts import check_file, stored_path
 from postsort.shared.store.review import decisions, review_queue
 from postsort.shared.store.review.code_checks import parse_code
 from postsort.shared.store.review.purging import erase_image
@@ -30,7 +29,7 @@ def page(piece_id: int, **refusal: Any) -> str:
         check = service().checks.of(connection, piece)
         picture = review_queue.load_picture(connection, piece_id)
         history = decisions.history(connection, piece_id)
-        targets = sorted(move_targets_of(connection, check.job.path))
+        path = stored_path(connection, piece_id)
     return render_template(
         "piece.html",
         piece=piece,
@@ -38,8 +37,7 @@ def page(piece_id: int, **refusal: Any) -> str:
         check=check,
         image=picture and data_url(picture),
         history=history,
-        file=find_file(check.job.path, targets, piece.source, piece.digest),
-        targets=targets,
+        file=check_file(path, piece.digest),
         **refusal,
     )
 

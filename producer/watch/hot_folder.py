@@ -25,6 +25,7 @@ from postsort.shared.intake.listing import Listing
 from postsort.shared.intake.loading import load_recipe
 from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.intake.overlaps import warn_of_overlaps
+from postsort.shared.intake.whereabouts import settle_moves
 from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.scans.clutter import is_temporary
@@ -97,6 +98,7 @@ class Watch:
         facts["sorted by"] = dispatch.description
         log.info("Watching %s; %s.", self._root, "; ".join(map(": ".join, facts.items())))
         warn_of_overlaps(store, self._key)
+        settle_moves(store, self._key)
         self._load_known_files()
 
     def close(self) -> None:
@@ -159,7 +161,7 @@ class Watch:
             gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
             if self._mover:
                 old = dict(compress(zip(names, fingerprints, strict=True), was_known))
-                self._mover.move(folder, self._finished(self._mover.own_files(old)))
+                self._mover.move(self._store, folder, self._finished(self._mover.own_files(old)))
             for index in due:
                 was_known[index] = names[index] not in gone
             known.append(b"".join(compress(fingerprints, was_known)))
@@ -169,7 +171,7 @@ class Watch:
         if unlistable:
             self._store.write(lambda c: failures.forget_failures(c, self._jobs(c), unlistable))
         if self._mover:
-            self._mover.end_round()
+            self._mover.end_round(self._store)
         self._known, self._unsettled, self._temporary = (
             Fingerprints(known),
             Fingerprints(unsettled),

@@ -19,6 +19,7 @@ from postsort.shared.intake.listing import CHUNK, Listing
 from postsort.shared.intake.loading import Loader, load_recipe
 from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.intake.overlaps import warn_of_overlaps
+from postsort.shared.intake.whereabouts import follow_job
 from postsort.shared.names import stored_name
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.database import open_database
@@ -128,6 +129,7 @@ def _find_or_start(
                 f"Job {job.id} ({job.label}) has not finished with {job.path}. Give this folder "
                 f"another --job, or first run: {resume_command(connection, job)}"
             )
+        follow_job(connection, job.id, key)
         control.move_job(connection, job.id, key)
     return replace(job, path=key)
 

@@ -9,7 +9,9 @@ import pytest
 
 from postsort.producer.watch.moving import Mover
 from postsort.shared.intake.folder import Folder
+from postsort.shared.store.patient import PatientStore
 from tests.producer.test_submit import pages_of, write_tiff
+from tests.support.mailroom import Mailroom
 from tests.support.scans import write_digits
 from tests.support.waiting import wait_until
 
@@ -260,13 +262,19 @@ def test_the_files_of_a_linked_folder_are_read_and_not_moved(postsort, inbox, tm
     assert [path.name for path in (tmp_path / "done").iterdir()] == [own]
 
 
-def test_a_watch_that_is_overtaken_while_it_copies_overwrites_nothing(tmp_path, monkeypatch):
+@pytest.fixture
+def store(sqlite_url):
+    with Mailroom(sqlite_url) as mailroom:
+        yield PatientStore(mailroom.database, 0)
+
+
+def test_a_watch_that_is_overtaken_while_it_copies_overwrites_nothing(tmp_path, store, monkeypatch):
     copy = shutil.copyfileobj
 
     def move(name):
         with Folder(tmp_path / name) as folder:
             finished = {"scan.png": folder.fingerprint("scan.png")}
-            Mover(tmp_path / name, Path(done)).move(folder, finished)
+            Mover(tmp_path / name, Path(done)).move(store, folder, finished)
 
     def let_the_other_pass(original, file):
         monkeypatch.undo()
@@ -284,7 +292,7 @@ def test_a_watch_that_is_overtaken_while_it_copies_overwrites_nothing(tmp_path, 
     assert list(tmp_path.glob("*/scan.png")) == []
 
 
-def test_ctrl_c_in_the_middle_of_a_move_leaves_the_scan_in_one_place(inbox, monkeypatch):
+def test_ctrl_c_in_the_middle_of_a_move_leaves_the_scan_in_one_place(inbox, store, monkeypatch):
     replace = Path.replace
 
     def replace_and_interrupt(path, target):
@@ -297,6 +305,7 @@ def test_ctrl_c_in_the_middle_of_a_move_leaves_the_scan_in_one_place(inbox, monk
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with TemporaryDirectory(dir="/dev/shm") as done, Folder(inbox) as folder:
         with pytest.raises(KeyboardInterrupt):
-            Mover(inbox, Path(done)).move(folder, {"scan.png": folder.fingerprint("scan.png")})
+            finished = {"scan.png": folder.fingerprint("scan.png")}
+            Mover(inbox, Path(done)).move(store, folder, finished)
         signal.signal(signal.SIGINT, handler)
         assert [*inbox.iterdir(), *Path(done).iterdir()] == [Path(done, "scan.png")]

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from postsort.shared.intake.whereabouts import find_file
+from postsort.shared.intake.whereabouts import check_file
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import pieces
 from tests.support.desks import StoreDesk
@@ -116,6 +116,7 @@ def test_a_file_is_found_after_a_move_gave_it_another_name(postsort, tmp_path):
         (tmp_path / "sorted" / taken).write_bytes(b"another letter")
     postsort.start("watch", "inbox", "--move-to", "sorted", env={"POSTSORT_SETTLE_SECONDS": 0.2})
     wait_until(lambda: not (tmp_path / "inbox" / name).exists(), "the file to be moved")
+    wait_until(lambda: "sorted" in postsort.rows()[0]["path"], "the move to be recorded")
     [row] = postsort.rows()
     page = Keyer(serve(postsort).link).request("GET", f"/pieces/{row['id']}").text
     moved = tmp_path / "sorted" / name.replace(".", "-2.")
@@ -124,6 +125,5 @@ def test_a_file_is_found_after_a_move_gave_it_another_name(postsort, tmp_path):
 
 def test_a_page_of_a_document_is_found_by_its_name_and_said_to_be(tmp_path):
     (tmp_path / "tray.pdf").write_bytes(b"%PDF")
-    for job_path in (tmp_path, tmp_path / "tray.pdf"):
-        file = find_file(str(job_path), [], "tray.pdf", digest=-5)
-        assert (file.places, file.certain) == ([tmp_path / "tray.pdf"], False)
+    for name, state in {"tray.pdf": "named", "other.pdf": "gone", "away/a.pdf": "unseen"}.items():
+        assert check_file(str(tmp_path / name), digest=-5).state == state

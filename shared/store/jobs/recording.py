@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from postsort.shared.feed_order import queue_key
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.reading.rules import Box
 from postsort.shared.statuses import Status
@@ -179,9 +180,10 @@ def _queue_for_keyers(
     for (source, page, digest), item in items.items():
         piece_id = next(old.id for old in known[source, page] if old.digest == digest)
         box, doubt = item.box and json.dumps(item.box), item.doubt and json.dumps(item.doubt)
-        entries.append((piece_id, item.kind, box, doubt, item.one_character))
+        turn = queue_key(source, page)
+        entries.append((piece_id, item.kind, box, doubt, item.one_character, turn))
         images.append((piece_id, *item.picture))
-    columns = "piece_id", "kind", "box", "doubt", "one_character"
+    columns = "piece_id", "kind", "box", "doubt", "one_character", "queue_key"
     insert_rows(
         connection, review_items, columns, entries, {"job_id": job.id, "priority": priority}
     )

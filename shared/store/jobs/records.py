@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.names import stored_name
+from postsort.shared.paths import folder_of
 from postsort.shared.reading.rules import Rules
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.clock import now
@@ -136,6 +137,7 @@ def create_job(
     insert = jobs.insert().values(
         name=name, path=path, priority=priority, watched=watched, created_at=now(), **asdict(recipe)
     )
+    insert = insert.values(folder=folder_of(path))
     return job_from_row(connection.execute(insert.returning(jobs)).one())
 
 
