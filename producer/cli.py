@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from postsort.producer.repeats import refuse_repeats
 from postsort.shared.cores import tune_process
 from postsort.shared.errors import PostsortError
 
@@ -30,6 +31,13 @@ class Commands(click.Group):
         module = import_module(f"postsort.producer.commands.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing:
+            refuse_repeats(ctx, args[0], args[1:])
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,7 +1,7 @@
 """The page on which a supervisor finds pieces."""
 
-from collections.abc import Mapping
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from postsort.shared.errors import UsageError
 from postsort.shared.statuses import Status
 from postsort.shared.store.jobs.records import all_jobs, find_job
-from postsort.shared.store.reports.results import parse_since
+from postsort.shared.store.reports.periods import parse_since, parse_until
 from postsort.shared.store.review.code_checks import parse_code
 from postsort.shared.store.review.search import Search, search_pieces
 from postsort.shared.store.tables import jobs
@@ -58,24 +58,16 @@ def _parse(connection: sa.Connection, typed: Mapping[str, str]) -> Search:
         job=find_job(connection, job).id if job else None,
         status=Status(status) if status else None,
         keyer=typed.get("keyer"),
-        since=_moment(since) if since else None,
-        until=_end(until) if until else None,
+        since=_moment(parse_since, since) if since else None,
+        until=_moment(parse_until, until) if until else None,
     )
 
 
-def _moment(text: str) -> datetime:
+def _moment(parse: Callable[[str], datetime], text: str) -> datetime:
     try:
-        return parse_since(text)
+        return parse(text)
     except UsageError:
         raise UsageError(
             f"A time is a date (2025-01-31), a time in UTC (2025-01-31 09:30) or an age (2h, 7d), "
             f"not {text!r}."
         ) from None
-
-
-def _end(text: str) -> datetime:
-    """A date stands for the whole of its day."""
-    try:
-        return datetime.combine(date.fromisoformat(text), time(), UTC) + timedelta(days=1)
-    except (ValueError, OverflowError):
-        return _moment(text)

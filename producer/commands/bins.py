@@ -20,7 +20,8 @@ from postsort.producer.output.exporting import (
     "plan_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="CSV",
-    help="Count the pieces under another plan. No row changes.",
+    help="Count the pieces under another plan, with those that wait only because the job's own "
+    "plan lacks their code. No row changes.",
 )
 @click.option(
     "--bin-column",
@@ -29,7 +30,7 @@ from postsort.producer.output.exporting import (
     show_envvar=True,
     help="That plan's column that holds the bin.",
 )
-@export_options
+@export_options()
 def bins(
     job: str | None,
     plan_file: Path | None,

@@ -18,38 +18,55 @@ TABLE_ROWS = 50
 
 
 @click.command()
-@click.option("--job", metavar="JOB", help="Only this job: its id, name or folder.")
+@click.option(
+    "--job", "jobs", metavar="JOB", multiple=True, help="Only this job: its id, name or folder."
+)
 @click.option(
     "--status",
     "statuses",
     type=click.Choice([status.value for status in Status], case_sensitive=False),
     multiple=True,
-    help="Only this status. May be given more than once.",
+    help="Only this status.",
 )
-@click.option("--code", metavar="CODE", help="Only pieces with this trusted code.")
-@click.option("--bin", "bin_name", metavar="BIN", help="Only pieces in this bin.")
-@click.option("--source", metavar="PREFIX", help="Only files whose path begins with this text.")
+@click.option(
+    "--code", "codes", metavar="CODE", multiple=True, help="Only pieces with this trusted code."
+)
+@click.option("--bin", "bins", metavar="BIN", multiple=True, help="Only pieces in this bin.")
+@click.option(
+    "--source",
+    "sources",
+    metavar="PREFIX",
+    multiple=True,
+    help="Only files whose path begins with this text.",
+)
 @click.option("--max-margin", type=float, metavar="X", help="Only margins up to this.")
 @click.option(
     "--since",
     metavar="TIME",
     help="Only rows updated since a date, a time in UTC, or an age such as 2h or 7d.",
 )
-@export_options
+@click.option(
+    "--until",
+    metavar="TIME",
+    help="Only rows last updated before such a time, or by the end of a date.",
+)
+@export_options()
 def results(
-    job: str | None,
+    jobs: tuple[str, ...],
     statuses: tuple[str, ...],
-    code: str | None,
-    bin_name: str | None,
-    source: str | None,
+    codes: tuple[str, ...],
+    bins: tuple[str, ...],
+    sources: tuple[str, ...],
     max_margin: float | None,
     since: str | None,
+    until: str | None,
     format_name: str | None,
     out: Path | None,
 ) -> None:
-    """Show or export the rows of all jobs, one row a piece.
+    """Show or export the rows of all jobs, one row a piece, by job and in feed order.
 
-    A table shows the latest 50 rows that match. The other formats give them all.
+    A table shows the latest 50 rows that match. The other formats give them all. --job,
+    --status, --code, --bin and --source may each be given more than once, to take any of them.
 
     \b
     Example:
@@ -59,18 +76,27 @@ def results(
     from postsort.shared.store.database import open_database
     from postsort.shared.store.jobs.records import find_job
     from postsort.shared.store.reports import results as store
+    from postsort.shared.store.reports.periods import parse_period
     from postsort.shared.store.review.code_checks import parse_code
     from postsort.shared.store.snapshots import snapshot
 
     format_name = choose_format(format_name, out)
     if max_margin is not None and math.isnan(max_margin):
         raise click.BadParameter("it takes a number.", param_hint="--max-margin")
-    digits = None if code is None else parse_code(code)
-    moment = None if since is None else store.parse_since(since)
+    digits = [parse_code(code) for code in codes]
+    period = parse_period(since, until)
     with closing(open_database()) as database, snapshot(database) as connection:
         refuse_to_overwrite(out, database.file)
-        job_id = None if job is None else find_job(connection, job).id
-        wanted = store.Filter(job_id, statuses, digits, bin_name, source, max_margin, moment)
+        wanted = store.Filter(
+            jobs=[find_job(connection, job).id for job in jobs],
+            statuses=statuses,
+            codes=digits,
+            bins=bins,
+            sources=sources,
+            max_margin=max_margin,
+            since=period.since,
+            until=period.until,
+        )
         if format_name != "table":
             with store.all_results(connection, wanted) as table:
                 export(table, format_name, out)

@@ -1,8 +1,9 @@
-"""The --format and --out options that `results` and `bins` share."""
+"""The --format and --out options that the commands which give rows share."""
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from postsort.shared.exports.tables import Table
 
 FORMATS = ("table", "csv", "json", "xlsx")
+PRINTABLE_FORMATS = (*FORMATS, "html")
 
 _CONTROL = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 _PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})
@@ -31,29 +33,33 @@ class _Harmless:
         self._file.write(lines)
 
 
-def export_options(command: Callable[..., Any]) -> Any:
+def export_options(formats: Sequence[str] = FORMATS) -> Callable[[Callable[..., Any]], Any]:
     """Give a command the arguments `format_name` and `out`."""
-    command = click.option(
+    out = click.option(
         "--out",
         type=click.Path(dir_okay=False, readable=False, path_type=Path),
         metavar="FILE",
         help="Write to this file, whole or not at all, in place of standard output.",
-    )(command)
-    return click.option(
+    )
+    format_name = click.option(
         "--format",
         "format_name",
-        type=click.Choice(FORMATS, case_sensitive=False),
+        type=click.Choice(formats, case_sensitive=False),
         help="By default table; with --out, what the file's name ends in, or else csv.",
-    )(command)
+    )
+    return lambda command: format_name(out(command))
 
 
-def choose_format(format_name: str | None, out: Path | None) -> str:
+def choose_format(
+    format_name: str | None, out: Path | None, formats: Sequence[str] = FORMATS
+) -> str:
     if format_name == "xlsx" and out is None and sys.stdout.isatty():
         raise UsageError("A workbook cannot be shown in a terminal. Add --out FILE.xlsx.")
     if format_name or out is None:
         return format_name or "table"
     ending = out.suffix.lower().removeprefix(".")
-    return ending if ending in ("json", "xlsx") else "csv"
+    ending = "html" if ending == "htm" else ending
+    return ending if ending in formats and ending != "table" else "csv"
 
 
 def refuse_to_overwrite(out: Path | None, *inputs: Path | None) -> None:
@@ -64,7 +70,6 @@ def refuse_to_overwrite(out: Path | None, *inputs: Path | None) -> None:
 
 
 def export(table: "Table", format_name: str, out: Path | None) -> None:
-    from postsort.shared.exports.output import whole_file
     from postsort.shared.exports.text_formats import write_aligned, write_csv, write_json
     from postsort.shared.exports.xlsx import write_xlsx
 
@@ -74,11 +79,19 @@ def export(table: "Table", format_name: str, out: Path | None) -> None:
         "json": write_json,
         "xlsx": write_xlsx,
     }
+    with destination(out) as file:
+        writers[format_name](table, _Harmless(file) if format_name == "csv" and not out else file)
+
+
+@contextmanager
+def destination(out: Path | None) -> Iterator[BinaryIO]:
+    """The file that --out names, or else standard output."""
+    from postsort.shared.exports.output import whole_file
+
     if out is None:
-        shown = _Harmless(sys.stdout.buffer) if format_name == "csv" else sys.stdout.buffer
-        writers[format_name](table, shown)
+        yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
         with whole_file(out) as file:
-            writers[format_name](table, file)
+            yield file
         click.echo(f"Wrote {click.format_filename(out)}.", err=True)

@@ -17,11 +17,11 @@ from postsort.shared.store.tables import batches, pieces
 
 RECIPE = Recipe(Rules(), "abc", "combined", None, None, 0, 0.1, 0.1, 0.001, 0.005)
 ROWS = [
+    ("100%.png", "rejected", None, None, None),
+    ("=1+1.png", "review", None, None, 0.05),
+    ("A_B/3.png", "reviewed", "100011234", "100", 0.1),
     ("a_b/1.png", "accepted", "00501", "005", 0.9),
     ("axb/2.png", "accepted", "00544", "005", 0.8),
-    ("A_B/3.png", "reviewed", "100011234", "100", 0.1),
-    ("=1+1.png", "review", None, None, 0.05),
-    ("100%.png", "rejected", None, None, None),
     ("broken.png", "failed", None, None, None),
     ("insisted.png", "reviewed", "99999", None, 0.2),
 ]
@@ -50,16 +50,16 @@ def as_json(postsort, *arguments):
 def test_every_export_has_all_rows_with_the_columns_of_the_view(filled):
     columns = list(filled.rows()[0])
     rows = as_json(filled, "results")
-    assert ([list(row) for row in rows], rows[60]["code"]) == ([columns] * 67, "00501")
+    assert ([list(row) for row in rows], rows[63]["code"]) == ([columns] * 67, "00501")
     assert rows[60]["updated_at"] == "2025-01-02T09:30:00.000000Z"
 
     lines = list(csv.reader(io.StringIO(filled.run("results", "--format", "csv").stdout)))
-    assert (lines[0], len(lines), lines[64][2]) == (columns, 68, "'=1+1.png")
+    assert (lines[0], len(lines), lines[62][2]) == (columns, 68, "'=1+1.png")
 
     filled.run("results", "--out", "all.xlsx")
     cells = list(openpyxl.load_workbook(filled.cwd / "all.xlsx").active.values)
-    assert (list(cells[0]), len(cells), cells[64][2]) == (columns, 68, "=1+1.png")
-    assert cells[61][columns.index("code")] == "00501"
+    assert (list(cells[0]), len(cells), cells[62][2]) == (columns, 68, "=1+1.png")
+    assert cells[64][columns.index("code")] == "00501"
 
 
 def test_the_table_shows_the_latest_rows_and_says_that_there_are_more(filled):
@@ -71,19 +71,29 @@ def test_the_table_shows_the_latest_rows_and_says_that_there_are_more(filled):
 
 def test_each_filter_gives_the_rows_that_match(filled):
     for arguments, expected in {
-        ("--job", "tray", "--status", "accepted"): [0, 1],
-        ("--status", "failed", "--status", "rejected"): [4, 5],
+        ("--job", "tray", "--status", "accepted"): [3, 4],
+        ("--status", "failed", "--status", "rejected"): [0, 5],
         ("--code", "10001-1234"): [2],
-        ("--bin", "005"): [0, 1],
-        ("--source", "a_b"): [0],
-        ("--source", "100%"): [4],
+        ("--bin", "005"): [3, 4],
+        ("--source", "a_b"): [3],
+        ("--source", "100%"): [0],
         ("--source", "%"): [],
-        ("--max-margin", "0.1"): [2, 3],
+        ("--max-margin", "0.1"): [1, 2],
         ("--since", "2025-01-02T10:30+01:00"): range(7),
         ("--since", "2025-01-02 09:31"): [],
+        ("--code", "00501", "--code", "99999"): [3, 6],
+        ("--bin", "100", "--bin", "005"): [2, 3, 4],
+        ("--source", "b", "--source", "ax", "--job", "2"): [4, 5],
+        ("--job", "2", "--until", "2025-01-02T09:30"): [],
+        ("--since", "2025-01-02", "--until", "2025-01-02"): range(7),
     }.items():
         sources = [row["source"] for row in as_json(filled, "results", *arguments)]
         assert sources == [ROWS[index][0] for index in expected], arguments
+
+
+def test_results_takes_every_job_that_is_named(filled):
+    rows = as_json(filled, "results", "--job", "tray", "--job", "1")
+    assert [row["job"] for row in rows] == [1] * 60 + [2] * 7
 
 
 def test_the_manifest_adds_up_to_the_pieces_submitted(filled):
@@ -109,6 +119,18 @@ def test_the_manifest_under_another_plan_changes_no_row(filled):
     assert filled.rows() == before
 
 
+def test_another_plan_also_bins_the_pieces_that_the_jobs_own_plan_lacked(local, mailroom):
+    job = mailroom.job()
+    mailroom.waiting(job, 3, reason="not_in_plan", guess="99950")
+    mailroom.waiting(job, 2, reason="not_in_plan", guess="55555")
+    mailroom.waiting(job, 1, guess="99950")
+    mailroom.waiting(job, 1, reason="not_in_plan", guess="99950", status="rejected")
+    (local.cwd / "plan.csv").write_text("999,Alaska\n")
+    counts = {line["bin"]: line["count"] for line in as_json(local, "bins", "--plan", "plan.csv")}
+    assert counts == {"Alaska": 3, "(waiting for review)": 3, "(rejected)": 1, "(failed)": 0}
+    assert as_json(local, "bins")[0]["count"] == 6
+
+
 @pytest.mark.parametrize("format_name", ["json", "xlsx"])
 def test_an_export_ends_quietly_when_its_reader_has_left(filled, format_name):
     def leave():
@@ -131,6 +153,9 @@ def test_asking_where_there_is_no_database_creates_nothing(postsort, command):
     assert list(postsort.cwd.iterdir()) == []
 
 
-@pytest.mark.parametrize(("option", "rule"), [("--since", "takes a date"), ("--code", "digits")])
+@pytest.mark.parametrize(
+    ("option", "rule"),
+    [("--since", "takes a date"), ("--until", "takes a date"), ("--code", "digits")],
+)
 def test_a_filter_that_makes_no_sense_is_refused(postsort, option, rule):
     assert rule in postsort.run("results", option, "soon", status=2).stderr

@@ -28,9 +28,13 @@ class Line(NamedTuple):
 def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) -> list[Line]:
     """Lines that add up to the pieces submitted. Give it a `snapshot`.
 
-    With `plan`, trusted codes are counted under its bins in place of their own.
+    With `plan`, trusted codes are counted under its bins in place of their own. So are the sure
+    readings that wait only because the job's plan lacks them.
     """
-    key = pieces.c.code if plan else pieces.c.bin
+    key: sa.ColumnElement[str] = pieces.c.bin
+    if plan:
+        lacked = (pieces.c.status == Status.REVIEW) & (pieces.c.reason == "not_in_plan")
+        key = sa.case((lacked, pieces.c.guess), else_=pieces.c.code).label("key")
     groups = (
         sa.select(pieces.c.status, key, sa.func.count())
         .where(pieces.c.job_id == job.id, pieces.c.status.in_(Status))
@@ -40,7 +44,7 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
     others: Counter[str] = Counter()
     for status, value, count in connection.execute(groups):
         name = plan.bin_for(value) if plan and value else value
-        if name is None or status in _KIND_OF_STATUS:
+        if name is None or (status in _KIND_OF_STATUS and not plan):
             others[_KIND_OF_STATUS.get(status, "not_in_plan")] += count
         else:
             binned[name] += count
@@ -49,7 +53,7 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
     )
     others["unread"] = connection.scalar(unread) or 0
     return [
-        *(Line(name, "bin", binned[name]) for name in sorted(binned, key=_rack_order)),
+        *(Line(name, "bin", binned[name]) for name in sorted(binned, key=rack_order)),
         *(Line(name, kind, others[kind]) for kind, name in _ALWAYS_LISTED.items()),
         *(Line(name, kind, others[kind]) for kind, name in _LISTED_IF_ANY.items() if others[kind]),
     ]
@@ -59,6 +63,6 @@ def manifest_table(lines: list[Line]) -> Table:
     return Table("bins", {"bin": "text", "kind": "text", "count": "number"}, [lines], lines.__len__)
 
 
-def _rack_order(name: str) -> tuple[str, str]:
+def rack_order(name: str) -> tuple[str, str]:
     """Bin 2 comes before bin 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

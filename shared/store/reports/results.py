@@ -1,100 +1,101 @@
-"""Query the `results` view."""
+"""Query the rows of `results`, by job and then in feed order.
 
-import re
+The view has no column for that order, so these queries go to the tables behind it.
+"""
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from postsort.shared.errors import UsageError
 from postsort.shared.exports.tables import Kind, Table
 from postsort.shared.names import stored_name
 from postsort.shared.store.clock import Moment
-from postsort.shared.store.tables import results
+from postsort.shared.store.reports.periods import Period
+from postsort.shared.store.tables import RESULTS, pieces
 
-_ROWS_A_CHUNK = 2000
+ROWS_A_CHUNK = 2000
+IN_FEED_ORDER = pieces.c["job_id", "feed_key", "source", "page", "id"]
+"""As `feed_order` sorts. Of the contents that one source and page have had, the first is first."""
+
 _AT_A_GLANCE = (
     *("id", "job", "source", "page", "status", "code", "bin"),
     *("guess", "margin", "reason", "detail"),
 )
-_AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Filter:
-    """The rows that match every field that is set."""
+    """The rows that match every field that is set, and any one of a field's values."""
 
-    job: int | None = None
-    statuses: tuple[str, ...] = ()
-    code: str | None = None
-    bin: str | None = None
-    source: str | None = None
-    """A literal prefix."""
+    jobs: Sequence[int] = ()
+    statuses: Sequence[str] = ()
+    codes: Sequence[str] = ()
+    bins: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    """Literal prefixes."""
     max_margin: float | None = None
     since: datetime | None = None
+    until: datetime | None = None
+    """`updated_at` is from `since` to before `until`."""
 
     def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
-        if self.job is not None:
-            yield results.c.job == self.job
-        if self.statuses:
-            yield results.c.status.in_(self.statuses)
-        if self.code is not None:
-            yield results.c.code == self.code
-        if self.bin is not None:
-            yield results.c.bin == self.bin.encode(errors="replace").decode()
-        if self.source:
+        """On the table `pieces`."""
+        for name, values in {
+            "job_id": self.jobs,
+            "status": self.statuses,
+            "code": self.codes,
+            "bin": [name.encode(errors="replace").decode() for name in self.bins],
+        }.items():
+            if values:
+                yield pieces.c[name].in_(values)
+        if prefixes := [stored_name(source) for source in self.sources]:
             # Not LIKE, which reads % and _ as wildcards, and ignores case on SQLite.
-            prefix = stored_name(self.source)
-            yield sa.func.substr(results.c.source, 1, len(prefix)) == prefix
+            yield sa.or_(*(sa.func.substr(pieces.c.source, 1, len(p)) == p for p in prefixes))
         if self.max_margin is not None:
-            yield results.c.margin <= self.max_margin
-        if self.since is not None:
-            yield results.c.updated_at >= self.since
-
-
-def parse_since(text: str) -> datetime:
-    """A date or time, in UTC unless it names a zone, or an age such as 2h."""
-    try:
-        if age := _AGE.fullmatch(text.strip()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
-        moment = datetime.fromisoformat(text.strip())
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise UsageError(
-            "--since takes a date (2025-01-31), a time in UTC (2025-01-31T09:30) or an age "
-            f"(30m, 2h, 7d), not {text!r}."
-        ) from None
+            yield pieces.c.margin <= self.max_margin
+        yield from Period(self.since, self.until).holds(pieces.c.updated_at)
 
 
 def count_results(connection: sa.Connection, wanted: Filter) -> int:
-    query = sa.select(sa.func.count()).select_from(results).where(*wanted.conditions())
+    query = sa.select(sa.func.count()).select_from(pieces).where(*wanted.conditions())
     return connection.execute(query).scalar_one()
 
 
 @contextmanager
 def all_results(connection: sa.Connection, wanted: Filter) -> Iterator[Table]:
-    """Every row that matches, oldest first, fetched as it is written. Give it a `snapshot`."""
-    columns = [_as_exported(column, connection.dialect.name) for column in results.c]
-    query = sa.select(*columns).where(*wanted.conditions()).order_by(results.c.id)
-    kinds = _kinds(list(results.c))
-    with connection.execute(query.execution_options(yield_per=_ROWS_A_CHUNK)) as rows:
-        chunks = rows.partitions(_ROWS_A_CHUNK)
-        yield Table("results", kinds, chunks, lambda: count_results(connection, wanted))
+    """Every row that matches, fetched as it is written. Give it a `snapshot`."""
+    columns = list(RESULTS.selected_columns)
+    query = RESULTS.with_only_columns(*(as_exported(c, connection.dialect.name) for c in columns))
+    query = query.where(*wanted.conditions()).order_by(*IN_FEED_ORDER)
+    with connection.execute(query.execution_options(yield_per=ROWS_A_CHUNK)) as rows:
+        chunks = rows.partitions(ROWS_A_CHUNK)
+        yield Table("results", _kinds(columns), chunks, lambda: count_results(connection, wanted))
 
 
 def latest_results(connection: sa.Connection, wanted: Filter, limit: int) -> Table:
-    """The newest rows that match, oldest first, with the columns that fit a terminal."""
-    columns = [results.c[name] for name in _AT_A_GLANCE]
-    query = sa.select(*columns).where(*wanted.conditions()).order_by(results.c.id.desc())
-    rows = connection.execute(query.limit(limit)).all()[::-1]
+    """The newest rows that match, with the columns that fit a terminal."""
+    columns = [RESULTS.selected_columns[name] for name in _AT_A_GLANCE]
+    newest = sa.select(pieces.c.id).where(*wanted.conditions()).order_by(pieces.c.id.desc())
+    ids = connection.scalars(newest.limit(limit)).all()
+    query = RESULTS.with_only_columns(*columns).where(pieces.c.id.in_(ids))
+    rows = connection.execute(query.order_by(*IN_FEED_ORDER)).all()
     return Table("results", _kinds(columns), [rows] if rows else [], rows.__len__)
 
 
-def _kinds(columns: Sequence[sa.ColumnClause[Any]]) -> dict[str, Kind]:
+def as_exported(column: sa.ColumnElement[Any], dialect: str) -> sa.ColumnElement[Any]:
+    """The database writes times as text far faster than Python parses and formats them."""
+    if _kind(column.type) != "time":
+        return column
+    if dialect == "sqlite":
+        return sa.func.replace(column, " ", "T", type_=sa.Text) + "Z"
+    return sa.func.to_char(sa.func.timezone("UTC", column), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+
+
+def _kinds(columns: Sequence[Any]) -> dict[str, Kind]:
     return {column.name: _kind(column.type) for column in columns}
 
 
@@ -104,10 +105,4 @@ def _kind(column_type: sa.types.TypeEngine[Any]) -> Kind:
     return "text" if isinstance(column_type, sa.String) else "number"
 
 
-def _as_exported(column: sa.ColumnClause[Any], dialect: str) -> sa.ColumnElement[Any]:
-    """The database writes times as text far faster than Python parses and formats them."""
-    if _kind(column.type) != "time":
-        return column
-    if dialect == "sqlite":
-        return sa.func.replace(column, " ", "T", type_=sa.Text) + "Z"
-    return sa.func.to_char(sa.func.timezone("UTC", column), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+_as_exported = as_exported
