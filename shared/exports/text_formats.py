@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, starmap
 from json.encoder import encode_basestring_ascii
 from typing import Any, BinaryIO
 
@@ -64,11 +65,18 @@ def _json_members(name: str, is_number: bool) -> Encoder:
 
 
 def write_aligned(table: Table, file: BinaryIO) -> None:
-    """Holds every row, so it is for short tables."""
-    lines = [list(table.columns)]
-    lines += ([_shown(value) for value in row] for chunk in table.chunks for row in chunk)
-    to_right = [kind == "number" for kind in table.columns.values()]
-    file.write(align(lines, to_right).encode() + b"\n")
+    """Columns fit the rows so far, so in a long table one may widen part of the way down."""
+    widths = list(map(len, table.columns))
+    sides = [">" if kind == "number" else "<" for kind in table.columns.values()]
+    header = [tuple(table.columns)]
+    for chunk in chain(table.chunks, [()]):
+        lines = [*header, *encode_rows(chunk, [_shown_all] * len(widths))] if chunk else header
+        if lines:
+            columns = zip(widths, zip(*lines, strict=True), strict=True)
+            widths = [max(width, *map(len, cells)) for width, cells in columns]
+            form = "  ".join(f"{{:{s}{width}}}" for s, width in zip(sides, widths, strict=True))
+            file.write("\n".join(map(str.rstrip, starmap(form.format, lines))).encode() + b"\n")
+        header = []
 
 
 def align(lines: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:
@@ -83,7 +91,12 @@ def align(lines: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:
     )
 
 
-def _shown(value: Any) -> str:
+def _shown_all(values: Sequence[Any]) -> Iterable[str]:
+    return map(shown, values)
+
+
+def shown(value: Any) -> str:
+    """A cell for people."""
     if isinstance(value, float):
         return f"{value:.3f}"
     return "" if value is None else printable(str(value))

@@ -22,6 +22,7 @@ SHEET_ROWS = 1_048_576
 _ROWS_A_WRITE = 2000
 _DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _WIDTHS = {"source": 36, "bin": 24, "detail": 40, "reason": 16, "model": 18}
+_WIDTHS |= {"path": 60, "tray": 24, "note": 22, "name": 28, "keyer": 20}
 _KIND_WIDTHS: dict[Kind, int] = {"text": 12, "number": 10, "time": 20}
 
 _UNSAFE = re.compile(r"[&<>\0-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")

@@ -95,7 +95,7 @@ def _jobs_by_folder(connection: sa.Connection, path: str) -> dict[str, list[int]
 def _record(
     connection: sa.Connection, run: Run, folder: str, job_ids: list[int], moves: dict[str, Move]
 ) -> None:
-    def moved(rows: sa.Select[int, str, str | None]) -> Iterator[tuple[int, str, str | None]]:
+    def moved(rows: sa.Executable) -> Iterator[tuple[int, str, str | None]]:
         """The rows that were last known to be where a move began, with their new `moved_to`."""
         for piece_id, source, moved_to in connection.execute(rows).all():
             move, home = moves.get(source), folder + source

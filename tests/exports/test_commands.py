@@ -147,7 +147,7 @@ def test_an_export_never_replaces_the_database(postsort, sqlite_url):
     assert postsort.rows() == []
 
 
-@pytest.mark.parametrize("command", ["results", "bins"])
+@pytest.mark.parametrize("command", ["results", "bins", "picklist", "report"])
 def test_asking_where_there_is_no_database_creates_nothing(postsort, command):
     assert "no postsort database" in postsort.run(command, "--out", "a.csv", status=1).stderr
     assert list(postsort.cwd.iterdir()) == []

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -48,15 +49,22 @@ def job_manifest(connection: sa.Connection, job: Job, plan: Plan | None = None) 
             others[_KIND_OF_STATUS.get(status, "not_in_plan")] += count
         else:
             binned[name] += count
-    unread = sa.select(sa.func.sum(batches.c.pieces)).where(
-        batches.c.job_id == job.id, batches.c.state != ledger.DONE
-    )
-    others["unread"] = connection.scalar(unread) or 0
+    others["unread"] = count_unread(connection, [job.id])
     return [
         *(Line(name, "bin", binned[name]) for name in sorted(binned, key=rack_order)),
         *(Line(name, kind, others[kind]) for kind, name in _ALWAYS_LISTED.items()),
         *(Line(name, kind, others[kind]) for kind, name in _LISTED_IF_ANY.items() if others[kind]),
     ]
+
+
+def count_unread(connection: sa.Connection, jobs: Sequence[int]) -> int:
+    """The pieces of these jobs, or of all, that are in a batch and have no row yet."""
+    query = sa.select(sa.func.sum(batches.c.pieces)).where(
+        batches.c.state != ledger.DONE,
+        ~batches.c.redo,
+        batches.c.job_id.in_(jobs) if jobs else sa.true(),
+    )
+    return connection.scalar(query) or 0
 
 
 def manifest_table(lines: list[Line]) -> Table:

@@ -17,6 +17,19 @@ SAMPLING_WEIGHT = 1 / sa.case((jobs.c.audit_share > 0, jobs.c.audit_share), else
 """How many of a job's accepted pieces one audited piece was drawn from."""
 
 
+def same_code(one: sa.ColumnElement[str], other: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """`is_same_code` in SQL: a ZIP+4 and its first five digits lead to the same place."""
+    is_zip_pair = sa.func.length(one) + sa.func.length(other) == ZIP_DIGITS + ZIP_PLUS_4_DIGITS
+    same_zip = (sa.func.substr(one, 1, ZIP_DIGITS) == other) | (
+        sa.func.substr(other, 1, ZIP_DIGITS) == one
+    )
+    return (one == other) | (is_zip_pair & same_zip)
+
+
+MISSORTED = pieces.c.code.is_(None) | ~same_code(pieces.c.code, pieces.c.guess)
+"""Of an audited piece: a person gave it another code, or found it unreadable."""
+
+
 @dataclass(frozen=True)
 class Missorts:
     """Rates are fractions. `rate` is None until a piece has been audited."""
@@ -112,13 +125,6 @@ def _upper_bound_for_mail(counts: list[_JobAudits], mail: float, rate: float) ->
 
 def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAudits]:
     done = ~WAITING
-    # A ZIP+4 and its first five digits lead to the same place.
-    code, guess = pieces.c.code, pieces.c.guess
-    is_zip_pair = sa.func.length(code) + sa.func.length(guess) == ZIP_DIGITS + ZIP_PLUS_4_DIGITS
-    same_zip = (sa.func.substr(code, 1, ZIP_DIGITS) == guess) | (
-        sa.func.substr(guess, 1, ZIP_DIGITS) == code
-    )
-    missorted = code.is_(None) | ((code != guess) & ~(is_zip_pair & same_zip))
     target = sa.case(
         (sa.func.length(pieces.c.guess) == 1, jobs.c.digit_target), else_=jobs.c.code_target
     )
@@ -126,7 +132,7 @@ def _count_audits(connection: sa.Connection, job_id: int | None) -> list[_JobAud
         sa.select(
             jobs.c.id,
             sa.func.count().filter(done),
-            sa.func.count().filter(done & missorted),
+            sa.func.count().filter(done & MISSORTED),
             sa.func.count().filter(WAITING),
             sa.func.max(SAMPLING_WEIGHT, type_=sa.Double),
             sa.func.sum(sa.case((done, target), else_=0.0)),

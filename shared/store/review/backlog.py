@@ -21,6 +21,13 @@ _BREAK_SECONDS = 60
 _LEFT_SECONDS = 120
 """A keyer who has answered nothing for so long has left."""
 
+COUNTS_FOR_PACE = sa.and_(
+    decisions.c.action.in_([Action.KEYED, Action.REJECTED, Action.AGREED]),
+    decisions.c.undone_at.is_(None),
+    decisions.c.was_waiting,
+)
+"""The answers that were given one at a time, to pieces from the queue."""
+
 
 @dataclass(frozen=True)
 class Backlog:
@@ -63,20 +70,18 @@ def waiting_by_job(connection: sa.Connection, *kinds: str) -> dict[int, int]:
 
 def _keying_pace(connection: sa.Connection) -> float | None:
     query = sa.select(decisions.c.keyer, decisions.c.decided_at).where(
-        decisions.c.decided_at > now(-_PACE_SECONDS),
-        decisions.c.action.in_([Action.KEYED, Action.REJECTED, Action.AGREED]),
-        decisions.c.undone_at.is_(None),
-        decisions.c.was_waiting,
+        decisions.c.decided_at > now(-_PACE_SECONDS), COUNTS_FOR_PACE
     )
     answered: defaultdict[str, list[float]] = defaultdict(list)
     for keyer, moment in connection.execute(query.order_by(decisions.c.decided_at)):
         answered[keyer].append(moment.timestamp())
     left_by = read_clock(connection).timestamp() - _LEFT_SECONDS
-    return sum(_pace_of(times) for times in answered.values() if times[-1] > left_by) or None
+    present = [times[-_LATEST_ANSWERS:] for times in answered.values() if times[-1] > left_by]
+    return sum(map(pace_of, present)) or None
 
 
-def _pace_of(times: list[float]) -> float:
+def pace_of(times: list[float]) -> float:
     """Pieces an hour, or 0 while there are too few answers to tell."""
-    gaps = [later - earlier for earlier, later in pairwise(times[-_LATEST_ANSWERS:])]
+    gaps = [later - earlier for earlier, later in pairwise(times)]
     keying = [gap for gap in gaps if gap < _BREAK_SECONDS]
     return 3600 * len(keying) / max(sum(keying), 1) if len(keying) >= _FEWEST_GAPS else 0
