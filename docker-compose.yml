@@ -122,7 +122,7 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request as r; r.urlopen('http://127.0.0.1:8000/login', timeout=5)
+        - import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz', timeout=5)
       interval: 10s
       start_period: 30s
 

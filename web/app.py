@@ -7,7 +7,17 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.web import access, dashboard, guard, keying, people, piece_page, search
+from postsort.web import (
+    access,
+    dashboard,
+    guard,
+    health,
+    keying,
+    metrics,
+    people,
+    piece_page,
+    search,
+)
 from postsort.web.service import Service
 
 LARGEST_REQUEST_BYTES = 64 * 1024
@@ -22,7 +32,7 @@ def create_app(service: Service) -> Flask:
     app = Flask(__name__)
     app.extensions["postsort"] = service
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
-    for part in (access, keying, dashboard, search, piece_page, people):
+    for part in (access, keying, dashboard, search, piece_page, people, health, metrics):
         app.register_blueprint(part.routes)
     for function in (nonce, guard.csrf_token, guard.is_supervisor):
         app.add_template_global(function)

@@ -6,7 +6,12 @@ import click
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
-def status(job: str | None, form: str) -> None:
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Print only a line for each cause that someone has to act on, and exit 1 if there is one.",
+)
+def status(job: str | None, form: str, check: bool) -> None:
     """Show jobs with their progress, the review backlog and the workers.
 
     JOB is a job's number, name or folder.
@@ -15,12 +20,24 @@ def status(job: str | None, form: str) -> None:
     Example:
       postsort status
       postsort status 7 --format json
+      postsort status --check
     """
     from contextlib import closing
 
-    from postsort.producer.output.overview import gather_overview
+    from postsort.producer.output.overview import as_json, as_text
+    from postsort.shared.monitoring.overview import gather_overview
+    from postsort.shared.monitoring.problems import find_problems
+    from postsort.shared.names import printable
     from postsort.shared.store.database import open_database
 
     with closing(open_database()) as database:
         overview = gather_overview(database, job)
-    click.echo(overview.as_json() if form == "json" else overview.as_text())
+        problems = [found.line for found in find_problems(database, overview)] if check else None
+    if form == "json":
+        click.echo(as_json(overview, problems))
+    elif problems is None:
+        click.echo(as_text(overview))
+    else:
+        click.echo("\n".join(map(printable, problems)) or "Nothing needs attention.")
+    if problems:
+        raise click.exceptions.Exit(1)

@@ -1,23 +1,15 @@
 """What `status` shows."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import datetime
 
 from postsort.producer.output.summaries import count, in_force
-from postsort.shared import settings
+from postsort.shared.monitoring.overview import Overview
 from postsort.shared.names import printable
-from postsort.shared.outages import Outage
 from postsort.shared.statuses import Status
-from postsort.shared.store.database import Database
-from postsort.shared.store.jobs.progress import Progress, job_progress, resume_command
-from postsort.shared.store.jobs.records import find_job
-from postsort.shared.store.jobs.roster import LiveWorker, live_workers
-from postsort.shared.store.review.audit import Missorts, missort_rate
-from postsort.shared.store.review.backlog import Backlog, review_backlog
-from postsort.shared.store.snapshots import snapshot
+from postsort.shared.store.jobs.progress import Progress
 
 _LATEST_SHOWN = 20
 """The table has this many jobs, and any older one that has not finished. JSON has all."""
@@ -27,125 +19,68 @@ _ADVICE = {
     "unfinished": "is unfinished, and the rest is only in its source folder. Resume it with",
     "cancelled": "was cancelled. Resume it with",
 }
+_UPLOADS_WAIT = "has uploads that wait in the database. Workers sort them, or without a broker"
 
 
-@dataclass(frozen=True)
-class Overview:
-    database: str
-    jobs: Sequence[Progress]
-    resume: Mapping[int, str]
-    """The command for each job that has not finished."""
-    backlog: Backlog
-    missorts: Missorts
-    workers: Sequence[LiveWorker]
-
-    def as_json(self) -> str:
-        overview = {
-            "database": self.database,
-            "jobs": [self._job_facts(progress) for progress in self.jobs],
-            "review": asdict(self.backlog),
-            "missorts": asdict(self.missorts),
-            "workers": [asdict(worker) for worker in self.workers],
-        }
-        return json.dumps(overview, indent=2, default=datetime.isoformat)
-
-    def as_text(self) -> str:
-        lines = [f"Database: {self.database}", "", *self._job_lines(), ""]
-        lines += [self._backlog_line(), self.missorts.describe(), self._workers_line()]
-        return "\n".join(map(printable, lines))
-
-    def _job_facts(self, progress: Progress) -> dict[str, object]:
-        job = progress.job
-        return {
-            "id": job.id,
-            "name": job.name,
-            "path": job.path,
-            "state": progress.state,
-            "priority": "high" if job.priority else "normal",
-            "listed": progress.listed,
-            "pieces": progress.rows + progress.unread,
-            "unread": progress.unread,
-            "counts": progress.counts,
-            "model": job.recipe.model,
-            "model_name": job.recipe.model_name,
-            "code_lengths": job.recipe.rules.describe_lengths(),
-            "created_at": job.created_at,
-            "resume": self.resume.get(job.id),
-            "country": job.recipe.rules.country,
-        }
-
-    def _job_lines(self) -> Iterator[str]:
-        if not self.jobs:
-            yield "There is no job yet. `postsort submit FOLDER` starts one."
-            return
-        older, latest = self.jobs[:-_LATEST_SHOWN], self.jobs[-_LATEST_SHOWN:]
-        shown = [*(progress for progress in older if progress.state != "finished"), *latest]
-        table = [["job", "state", "read", *Status, "name"], *map(_job_row, shown)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for *cells, name in table:
-            yield "  ".join([*map(str.rjust, cells, widths), name])
-        if hidden := len(self.jobs) - len(shown):
-            yield f"{count(hidden, 'older finished job')} not shown; --format json has all."
-
-        yield ""
-        settings: dict[str, list[str]] = {}
-        for progress in shown:
-            words = "; ".join(map(": ".join, in_force(progress.job.recipe).items()))
-            settings.setdefault(words, []).append(str(progress.job.id))
-        for words, ids in settings.items():
-            yield f"Job{'s' * (len(ids) > 1)} {', '.join(ids)}: {words}"
-        for progress in shown:
-            if progress.state != "finished":
-                yield f"Job {progress.job.id} {_ADVICE[progress.state]}:"
-                yield f"  {self.resume[progress.job.id]}"
-
-    def _backlog_line(self) -> str:
-        backlog = self.backlog
-        line = (
-            f"Review backlog: {count(backlog.waiting, 'piece')}, and {backlog.audits:,} to audit."
-        )
-        if backlog.oldest:
-            minutes = max(1, round(backlog.seconds_to_clear / 60))
-            line += f" The oldest is from {backlog.oldest:%Y-%m-%d %H:%M} UTC;"
-            line += f" about {count(minutes, 'minute')} of keying."
-        return line
-
-    def _workers_line(self) -> str:
-        named = [f"{worker.name} (concurrency {worker.concurrency})" for worker in self.workers]
-        return f"Workers alive: {', '.join(named) or 'none'}."
+def as_json(overview: Overview, problems: Sequence[str] | None = None) -> str:
+    facts: dict[str, object] = {
+        "database": overview.database,
+        "jobs": [overview.job_facts(progress) for progress in overview.jobs],
+        "review": asdict(overview.backlog),
+        "missorts": asdict(overview.missorts),
+        "workers": [asdict(worker) for worker in overview.workers],
+    }
+    if problems is not None:
+        facts["problems"] = problems
+    return json.dumps(facts, indent=2, default=datetime.isoformat)
 
 
-def gather_overview(database: Database, reference: str | None) -> Overview:
-    """Of the job that `reference` names, or of all."""
-    with snapshot(database) as connection:
-        job_id = None if reference is None else find_job(connection, reference).id
-        jobs = job_progress(connection, job_id)
-        if any(progress.state == "queued" for progress in jobs):
-            lost = _lost_from_redis(database)
-            jobs = [
-                replace(p, state="unfinished") if p.state == "queued" and p.job.id in lost else p
-                for p in jobs
-            ]
-        unfinished = [progress.job for progress in jobs if progress.state != "finished"]
-        return Overview(
-            database.name,
-            jobs,
-            {job.id: resume_command(connection, job) for job in unfinished},
-            review_backlog(connection, job_id),
-            missort_rate(connection, job_id),
-            live_workers(connection),
-        )
+def as_text(overview: Overview) -> str:
+    lines = [f"Database: {overview.database}", "", *_job_lines(overview), ""]
+    lines += [_backlog_line(overview), overview.missorts.describe(), _workers_line(overview)]
+    return "\n".join(map(printable, lines))
 
 
-def _lost_from_redis(database: Database) -> set[int]:
-    """While no worker sweeps, only Redis itself can tell that it was emptied."""
-    if url := settings.BROKER_URL.text():
-        from postsort.shared.transport.broker import Broker
-        from postsort.shared.transport.sweep import jobs_with_lost_batches
+def _job_lines(overview: Overview) -> Iterator[str]:
+    if not overview.jobs:
+        yield "There is no job yet. `postsort submit FOLDER` starts one."
+        return
+    older, latest = overview.jobs[:-_LATEST_SHOWN], overview.jobs[-_LATEST_SHOWN:]
+    shown = [*(progress for progress in older if progress.state != "finished"), *latest]
+    table = [["job", "state", "read", *Status, "name"], *map(_job_row, shown)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for *cells, name in table:
+        yield "  ".join([*map(str.rjust, cells, widths), name])
+    if hidden := len(overview.jobs) - len(shown):
+        yield f"{count(hidden, 'older finished job')} not shown; --format json has all."
 
-        with suppress(Outage):
-            return jobs_with_lost_batches(database, Broker(url, database.identity()))
-    return set()
+    yield ""
+    settings: dict[str, list[str]] = {}
+    for progress in shown:
+        words = "; ".join(map(": ".join, in_force(progress.job.recipe).items()))
+        settings.setdefault(words, []).append(str(progress.job.id))
+    for words, ids in settings.items():
+        yield f"Job{'s' * (len(ids) > 1)} {', '.join(ids)}: {words}"
+    for progress in shown:
+        if progress.state != "finished":
+            uploaded = progress.state == "queued" and progress.job.takes_uploads
+            yield f"Job {progress.job.id} {_UPLOADS_WAIT if uploaded else _ADVICE[progress.state]}:"
+            yield f"  {overview.resume[progress.job.id]}"
+
+
+def _backlog_line(overview: Overview) -> str:
+    backlog = overview.backlog
+    line = f"Review backlog: {count(backlog.waiting, 'piece')}, and {backlog.audits:,} to audit."
+    if backlog.oldest:
+        minutes = max(1, round(backlog.seconds_to_clear / 60))
+        line += f" The oldest is from {backlog.oldest:%Y-%m-%d %H:%M} UTC;"
+        line += f" about {count(minutes, 'minute')} of keying."
+    return line
+
+
+def _workers_line(overview: Overview) -> str:
+    named = [f"{worker.name} (concurrency {worker.concurrency})" for worker in overview.workers]
+    return f"Workers alive: {', '.join(named) or 'none'}."
 
 
 def _job_row(progress: Progress) -> list[str]:

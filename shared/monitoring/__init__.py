@@ -1,0 +1,1 @@
+"""How sorting is going, for `status`, /metrics and /healthz."""
