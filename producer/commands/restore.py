@@ -37,3 +37,4 @@ def restore(file: Path | None, finish: bool) -> None:
             click.echo(printable(f"The database that was there is now {replaced}."), err=True)
     click.echo(printable(f"Restored {database.name}. No earlier link or key works."), err=True)
     click.echo("`postsort review link`, or `postsort users renew NAME`, prints one.", err=True)
+    click.echo("Followers of `postsort events` must start again from the beginning.", err=True)

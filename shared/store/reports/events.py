@@ -18,7 +18,7 @@ from postsort.shared.errors import PostsortError
 from postsort.shared.outages import patiently
 from postsort.shared.store.change_log import Change, newest_seq
 from postsort.shared.store.database import Database
-from postsort.shared.store.reports.results import _as_exported as as_exported
+from postsort.shared.store.reports.results import as_exported
 from postsort.shared.store.snapshots import snapshot
 from postsort.shared.store.tables import changes, results
 
@@ -122,7 +122,7 @@ def _entries_after(connection: sa.Connection, after: int, size: int) -> list[_En
 
 
 def _events_of(connection: sa.Connection, entries: Sequence[_Entry]) -> Iterator[Event]:
-    rows = _rows_by_id(connection, {entry.id for entry in entries if entry.kind == Change.CHANGED})
+    rows = rows_by_id(connection, {entry.id for entry in entries if entry.kind == Change.CHANGED})
     for seq, kind, piece_id, updated_at in entries:
         if kind == Change.DELETED:
             yield {"seq": seq, "kind": kind, "id": piece_id}
@@ -130,7 +130,7 @@ def _events_of(connection: sa.Connection, entries: Sequence[_Entry]) -> Iterator
             yield {"seq": seq, "kind": kind, **row}
 
 
-def _rows_by_id(connection: sa.Connection, ids: set[int]) -> dict[int, dict[str, Any]]:
+def rows_by_id(connection: sa.Connection, ids: set[int]) -> dict[int, dict[str, Any]]:
     if not ids:
         return {}
     low, high = min(ids), max(ids)
