@@ -1,4 +1,4 @@
-"""The reading options that `submit`, `watch` and `evaluate` share."""
+"""The reading options that `submit`, `watch`, `redo` and `evaluate` share."""
 
 import functools
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from postsort.shared.intake.options import DEFAULT_AUDIT, ReadingOptions
 from postsort.shared.postal.countries import DEFAULT_COUNTRY
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SWITCH: dict[str, Any] = {"default": None}
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "model": (str, "MODEL", "A model file, or combined (the default), svd or lsq."),
     "country": (
@@ -44,12 +45,21 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
         "DEGREES",
         "Turn each page clockwise. By default the way up is found for each piece.",
     ),
+    "duplex": (
+        bool,
+        "",
+        "Take two images as the two sides of one piece: pages 1 and 2, 3 and 4 of a TIFF or PDF, "
+        "or neighbours among a folder's one-page files.",
+    ),
     "audit": (
         float,
         "SHARE",
         f"The share of accepted pieces that a person keys blind. By default {DEFAULT_AUDIT}.",
     ),
 }
+
+
+OPTION_NAMES = tuple(_OPTIONS)
 
 
 def reading_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:
@@ -67,14 +77,9 @@ def reading_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[...,
         for name, (kind, metavar, text) in reversed(_OPTIONS.items()):
             if name not in without:
                 variable = f"POSTSORT_{name.upper().replace('-', '_')}"
-                click.option(
-                    f"--{name}",
-                    type=kind,
-                    metavar=metavar,
-                    help=text,
-                    envvar=variable,
-                    show_envvar=True,
-                )(gather)
+                shape = _SWITCH if kind is bool else {"type": kind, "metavar": metavar}
+                flags = f"--{name}/--no-{name}" if kind is bool else f"--{name}"
+                click.option(flags, help=text, envvar=variable, show_envvar=True, **shape)(gather)
         return gather
 
     return decorate

@@ -1,7 +1,7 @@
-"""The settings that a job keeps for life: its reading options, with every default filled in."""
+"""The settings that a job keeps until a `redo`: its reading options, with defaults filled in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from postsort.shared.reading.rules import Rules
 
@@ -25,3 +25,7 @@ class Recipe:
     digit_target: float
     code_target: float
     """The error rates that the model's own thresholds were calibrated for."""
+    duplex: bool = False
+    plan_name: str | None = field(default=None, compare=False)
+    directory_name: str | None = field(default=None, compare=False)
+    """The files that the plan and directory were loaded from. Release 0.1.0 did not note them."""

@@ -14,6 +14,7 @@ _REASONS = {
     "no_code": "No code found",
     "conflict": "Conflict",
     "struck_out": "Crossed out",
+    "side_unreadable": "One side is missing",
 }
 _ADVICE = {
     "blank": "If you see a code, key it. Otherwise press X, or B for all blank pages.",
@@ -21,6 +22,7 @@ _ADVICE = {
     "no_address": "Key the destination's code, never the sender's. Without one it is unreadable.",
     "no_code": "Key the destination's code if you see one. Without one it is unreadable.",
     "struck_out": "Key the code that was written in its place, if there is one.",
+    "side_unreadable": "Key the destination's code if it is on this side, and never the sender's.",
 }
 """These stand in for the row's detail."""
 _NEXT_STEPS = {

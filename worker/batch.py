@@ -2,8 +2,9 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 
 import cv2
 import numpy as np
@@ -14,11 +15,15 @@ from postsort.shared.reading.reader import warm_up
 from postsort.shared.recipe import Recipe
 from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
-from postsort.shared.store.jobs.recording import record_batch
+from postsort.shared.store.jobs.recording import JobChanged, close_batch, record_batch
 from postsort.shared.store.jobs.records import Job, latest_job
+from postsort.shared.store.jobs.redo_list import record_rereads
+from postsort.shared.store.jobs.revising import Reread
+from postsort.shared.store.jobs.sides import Side, only_side
 from postsort.shared.store.piece_writes import Identity
 from postsort.shared.store.tables import jobs
-from postsort.shared.transport.payloads import unpack
+from postsort.shared.transport.payloads import Scan, unpack
+from postsort.worker.duplex_sorter import DuplexSorter
 from postsort.worker.giving_way import sort_giving_way
 from postsort.worker.logs import log
 from postsort.worker.sorter import Sorted, Sorter
@@ -49,37 +54,78 @@ def sort_batch(
     `give_way` is called between short runs of reading, and may sort other batches.
     """
     scans = unpack(payload)
-    job = patiently(lambda: _job(database, job_id), patience)
-    if job is None:
-        return Counter()
+    while job := patiently(lambda: _job(database, job_id), patience):
+        if attempt > MOST_ATTEMPTS:
+            result = Sorted()
+            for scan in scans:
+                result.fail(scan, "crashed", f"its batch was tried {MOST_ATTEMPTS} times")
+        else:
+            sorter = patiently(partial(_sorter, database, job.recipe, job.watched), patience)
+            result = _sort(sorter, scans, batch_id, attempt, give_way)
+        # If `redo` has changed the job meanwhile, the batch is read again with the new settings.
+        with suppress(JobChanged):
+            wanted = patiently(partial(_record, database, job, batch_id, scans, result), patience)
+            return Counter(row.status for row in result.rows) if wanted else Counter()
+    return Counter()
 
-    if attempt > MOST_ATTEMPTS:
-        result = Sorted()
-        for scan in scans:
-            result.fail(scan, "crashed", f"its batch was tried {MOST_ATTEMPTS} times")
-    else:
-        sorter = patiently(lambda: _sorter(database, job.recipe, job.watched), patience)
-        try:
-            if attempt > 1:
-                result = sorter.sort_carefully(scans)
-            else:
-                result = (
-                    sort_giving_way(sorter, scans, give_way) if give_way else sorter.sort(scans)
-                )
-        except Exception:  # Whatever one image set off must not fail its neighbours.
-            log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
-            result = sorter.sort_carefully(scans)
+
+def _sort(
+    sorter: Sorter,
+    scans: Sequence[Scan],
+    batch_id: int,
+    attempt: int,
+    give_way: Callable[[], None] | None,
+) -> Sorted:
+    try:
+        if attempt > 1:
+            return sorter.sort_carefully(scans)
+        return sort_giving_way(sorter, scans, give_way) if give_way else sorter.sort(scans)
+    except Exception:  # Whatever one image set off must not fail its neighbours.
+        log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
+        return sorter.sort_carefully(scans)
+
+
+def _record(
+    database: Database, job: Job, batch_id: int, scans: Sequence[Scan], result: Sorted
+) -> bool:
+    if scans[0].piece_id:
+        return _record_rereads(database, job, batch_id, scans, result)
 
     def contents() -> dict[Identity, bytes]:
-        return {(stored_name(scan.name), scan.page, scan.digest): scan.content for scan in scans}
+        return {_identity(scan): scan.content for scan in scans}
 
-    def record() -> bool:
-        return record_batch(database, job, batch_id, result.rows, result.review_items, contents)
+    sides = None
+    if job.recipe.duplex:
+        sides = {_identity(scan): _sides(scan, result) for scan in scans}
+    return record_batch(database, job, batch_id, result.rows, result.review_items, contents, sides)
 
-    return Counter(row.status for row in result.rows) if patiently(record, patience) else Counter()
+
+def _record_rereads(
+    database: Database, job: Job, batch_id: int, scans: Sequence[Scan], result: Sorted
+) -> bool:
+    rows = {row.identity: row for row in result.rows}
+    rereads = {}
+    for scan in scans:
+        row = rows[_identity(scan)]
+        sides = _sides(scan, result) if job.recipe.duplex else [only_side(row)]
+        rereads[scan.piece_id or 0] = Reread(row, result.review_items.get(row.identity)), sides
+    with database.write() as connection:
+        if wanted := close_batch(connection, job, batch_id):
+            record_rereads(connection, job, rereads)
+    return wanted
 
 
-@lru_cache(maxsize=4)
+def _identity(scan: Scan) -> Identity:
+    return stored_name(scan.name), scan.page, scan.digest
+
+
+def _sides(scan: Scan, result: Sorted) -> list[Side]:
+    """A piece that the sorter has no sides for has ended its process."""
+    return result.sides.get(_identity(scan)) or [
+        Side(*_identity(side), failure="crashed") for side in scan.sides
+    ]
+
+
 def _job(database: Database, job_id: int) -> Job | None:
     with database.read() as connection:
         return latest_job(connection, jobs.c.id == job_id)
@@ -88,4 +134,4 @@ def _job(database: Database, job_id: int) -> Job | None:
 @lru_cache(maxsize=3)
 def _sorter(database: Database, recipe: Recipe, watched: bool) -> Sorter:
     with database.read() as connection:
-        return Sorter(connection, recipe, watched)
+        return (DuplexSorter if recipe.duplex else Sorter)(connection, recipe, watched)

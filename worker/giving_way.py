@@ -19,8 +19,7 @@ def sort_giving_way(sorter: Sorter, scans: Sequence[Scan], give_way: Callable[[]
         start = time.monotonic()
         run = sorter.sort(scans[done : done + length])
         seconds = max(time.monotonic() - start, _RUN_SECONDS / _MOST_GROWTH)
-        result.rows += run.rows
-        result.review_items |= run.review_items
+        result.extend(run)
         done += length
         length = max(1, round(length * _RUN_SECONDS / seconds))
         give_way()

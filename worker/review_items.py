@@ -6,7 +6,7 @@ from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.frame import frame_page, turn_box, unframe
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
-from postsort.shared.store.jobs.recording import ReviewItem
+from postsort.shared.store.jobs.queueing import ReviewItem
 
 _WIDEST_CHARACTER = 1.5
 """In heights."""

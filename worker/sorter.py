@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from zlib import crc32
 
 import numpy as np
 import sqlalchemy as sa
 
 from postsort.shared import settings
 from postsort.shared.names import stored_name
-from postsort.shared.postal.plan import default_bin
 from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
 from postsort.shared.processes.timers import hang_timer
 from postsort.shared.reading.arrays import Grey
@@ -19,15 +17,17 @@ from postsort.shared.reading.readings import Reading
 from postsort.shared.recipe import Recipe
 from postsort.shared.scans.decode import decode_pages, decode_red, pixel_digest
 from postsort.shared.statuses import Status
-from postsort.shared.store.jobs.recording import ReviewItem
-from postsort.shared.store.jobs.records import load_blob, load_directory, load_plan
+from postsort.shared.store.jobs.queueing import ReviewItem, is_audited
+from postsort.shared.store.jobs.records import load_binning, load_blob, load_directory
+from postsort.shared.store.jobs.revising import NOT_IN_PLAN, no_bin_for
+from postsort.shared.store.jobs.sides import Side
 from postsort.shared.store.piece_writes import Identity, Row
 from postsort.shared.store.review.review_queue import AUDIT, REVIEW
 from postsort.shared.traces import trace_of
 from postsort.shared.transport.payloads import Scan, file_digest
 from postsort.worker.review_items import review_item
 
-_PIXELS_AT_ONCE = 4_000_000
+PIXELS_AT_ONCE = 4_000_000
 
 
 @dataclass
@@ -36,14 +36,24 @@ class Sorted:
 
     rows: list[Row] = field(default_factory=list)
     review_items: dict[Identity, ReviewItem] = field(default_factory=dict)
+    sides: dict[Identity, list[Side]] = field(default_factory=dict)
+    """With --duplex, those of each piece that came as far as being decoded."""
+
+    def extend(self, other: "Sorted") -> None:
+        self.rows += other.rows
+        self.review_items |= other.review_items
+        self.sides |= other.sides
 
     def fail(self, scan: Scan, reason: str, detail: str) -> None:
-        # A library's message may quote any bytes, and Postgres takes neither NUL nor surrogates.
-        detail = detail.replace("\0", "").encode(errors="replace").decode()
-        source = stored_name(scan.name)
+        source, detail = stored_name(scan.name), storable(detail)
         trace = scan.failure.trace if scan.failure else trace_of(scan.content)
         row = Row(source, scan.page, scan.digest, Status.FAILED, reason, detail, trace=trace)
         self.rows.append(row)
+
+
+def storable(detail: str) -> str:
+    """A library's message may quote any bytes, and Postgres takes neither NUL nor surrogates."""
+    return detail.replace("\0", "").encode(errors="replace").decode()
 
 
 class Sorter:
@@ -51,12 +61,12 @@ class Sorter:
 
     def __init__(self, connection: sa.Connection, recipe: Recipe, watched: bool = False) -> None:
         model = Model.from_bytes(load_blob(connection, recipe.model))
-        directory, plan = load_directory(connection, recipe), load_plan(connection, recipe)
+        directory = load_directory(connection, recipe)
         self._rules = recipe.rules
         self._watched = watched
         self._reader = Reader(model, self._rules, None if directory is None else directory.places)
-        self._bin_for = default_bin if plan is None else plan.bin_for
-        self._audit_below = recipe.audit_share * 2**32
+        self._bin_for = load_binning(connection, recipe)
+        self._audit_share = recipe.audit_share
 
     def sort(self, scans: Sequence[Scan]) -> Sorted:
         """Read many at once, in this process. A page that hangs ends the process."""
@@ -74,7 +84,7 @@ class Sorter:
                     continue
                 decoded.append(scan)
                 pages.append(page)
-                if (pixels := pixels + page.size) >= _PIXELS_AT_ONCE:
+                if (pixels := pixels + page.size) >= PIXELS_AT_ONCE:
                     still_alive()
                     self._read(decoded, pages, result)
                     decoded, pages, pixels = [], [], 0
@@ -94,8 +104,7 @@ class Sorter:
             while len(result.rows) < len(scans):
                 try:
                     for one in sandbox.run(len(result.rows)):
-                        result.rows += one.rows
-                        result.review_items |= one.review_items
+                        result.extend(one)
                         tries = 0
                 except Crashed as crash:
                     tries += crash.tries
@@ -108,21 +117,19 @@ class Sorter:
     def _read(self, scans: Sequence[Scan], pages: Sequence[Grey], result: Sorted) -> None:
         readings = self._reader.read(pages, red_of=lambda i: decode_red(scans[i].content))
         for scan, page, reading in zip(scans, pages, readings, strict=True):
-            row = self._bin(scan, page, reading)
+            row = self._bin(scan, self._pixel_digest(scan, page), reading)
             result.rows.append(row)
-            if row.code is None or self._is_audited(row):
+            if row.code is None or is_audited(row, self._audit_share):
                 kind = REVIEW if row.code is None else AUDIT
                 item = review_item(kind, page, scan.content, reading, self._rules)
                 result.review_items[row.identity] = item
 
-    def _bin(self, scan: Scan, page: Grey, reading: Reading) -> Row:
+    def _bin(self, scan: Scan, pixels: int | None, reading: Reading) -> Row:
         reason: str | None = reading.reason
         detail, guess = reading.detail, reading.guess
         bin_name = self._bin_for(guess) if guess and not reason else None
         if bin_name is None and not reason:
-            reason, detail = "not_in_plan", f"the plan has no bin for {guess}"
-        # In a hot folder, an image may be read before the last bytes of its file arrive.
-        compare_pixels = self._watched or scan.is_cut_from_document
+            reason, detail = NOT_IN_PLAN, no_bin_for(guess)
         return Row(
             stored_name(scan.name),
             scan.page,
@@ -130,7 +137,7 @@ class Sorter:
             Status.REVIEW if reason else Status.ACCEPTED,
             reason,
             detail,
-            file_digest(pixel_digest(page)) if compare_pixels else None,
+            pixels,
             None if reason else guess,
             bin_name,
             guess,
@@ -140,6 +147,7 @@ class Sorter:
             reading.found_by,
         )
 
-    def _is_audited(self, row: Row) -> bool:
-        """Drawn by the piece's identity and not by chance, so a batch read twice is the same."""
-        return crc32(row.source.encode(), row.digest + row.page) < self._audit_below
+    def _pixel_digest(self, scan: Scan, page: Grey) -> int | None:
+        """In a hot folder, an image may be read before the last bytes of its file arrive."""
+        compare_pixels = self._watched or scan.is_cut_from_document
+        return file_digest(pixel_digest(page)) if compare_pixels else None

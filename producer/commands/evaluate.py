@@ -26,7 +26,7 @@ from postsort.shared.intake.options import DEFAULT_MODEL, ReadingOptions
     help="Also write DIR/index.html, a page with pictures that needs no other file.",
 )
 @classes_option
-@reading_options(without=("plan", "bin-column", "audit"))
+@reading_options(without=("plan", "bin-column", "audit", "duplex"))
 def evaluate(
     data: tuple[Path, ...],
     format_name: str,

@@ -14,7 +14,11 @@ SOME_FAILED = 3
 @click.command()
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--job", metavar="NAME", help="Know the job by this name, not by the folder's path.")
-@click.option("--again", is_flag=True, help="Start a new job, and read everything anew.")
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Start a new job, and read everything anew. To change a job in place, use `redo`.",
+)
 @click.option(
     "--priority",
     type=click.Choice(["normal", "high"]),

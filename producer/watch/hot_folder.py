@@ -4,18 +4,21 @@ import logging
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from datetime import date
 from functools import partial
 from itertools import chain, compress
+from operator import not_
 from pathlib import Path
 from typing import NoReturn
 
 import sqlalchemy as sa
 
-from postsort.producer.output.summaries import in_force
+from postsort.producer.output.summaries import describe_lone_sides, in_force
+from postsort.producer.watch.finished import finished_files
 from postsort.producer.watch.moving import Mover
+from postsort.producer.watch.partners import PartnerWaits
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
 from postsort.shared.intake.feeder import Feeder
@@ -30,7 +33,7 @@ from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.scans.clutter import is_temporary
 from postsort.shared.store.database import open_database
-from postsort.shared.store.jobs import failures, ledger, recording
+from postsort.shared.store.jobs import failures, ledger
 from postsort.shared.store.jobs.control import JobStopped, JobTaken
 from postsort.shared.store.jobs.progress import job_progress
 from postsort.shared.store.jobs.records import (
@@ -41,6 +44,7 @@ from postsort.shared.store.jobs.records import (
     latest_job,
     move_targets_of,
 )
+from postsort.shared.store.jobs.sides import lone_sides, unopened_sides
 from postsort.shared.store.patient import PatientStore
 from postsort.shared.store.review.retention import Retention
 from postsort.shared.store.tables import jobs
@@ -86,6 +90,7 @@ class Watch:
         self._known = Fingerprints()
         self._unsettled = Fingerprints()
         self._temporary: dict[bytes, int] = {}
+        self._partners = PartnerWaits()
         self._retried: set[int] = set()
         self._round = 0
         self._day = date.today()
@@ -143,7 +148,8 @@ class Watch:
         known: list[bytes] = []
         unsettled: list[bytes] = []
         temporary: dict[bytes, int] = {}
-        for names in Listing(self._root, self._store.database.files, sorted_away).chunks():
+        listing = Listing(self._root, self._store.database.files, sorted_away)
+        for names in listing.whole_folders() if self._recipe.duplex else listing.chunks():
             fingerprints = [folder.fingerprint(name) for name in names]
             was_known, is_settled = self._known.has(fingerprints), self._unsettled.has(fingerprints)
             due = []
@@ -158,12 +164,19 @@ class Watch:
                     due.append(index)
             if unlistable:
                 unlistable -= set(map(stored_name, names))
-            gone = self._add([names[index] for index in due if not folder.is_clutter(names[index])])
+            ready = {names[i]: fingerprints[i] for i in due if not folder.is_clutter(names[i])}
+            if self._recipe.duplex and ready:
+                unread = set(compress(names, map(not_, was_known))) - ready.keys()
+                arriving = [name for name in unread if not folder.is_clutter(name)]
+                pairable, may_wait = self._partners.to_pair(ready, arriving)
+                left = self._add(pairable, names, may_wait) | (ready.keys() - pairable)
+            else:
+                left = self._add(list(ready))
             if self._mover:
                 old = dict(compress(zip(names, fingerprints, strict=True), was_known))
-                self._mover.move(self._store, folder, self._finished(self._mover.own_files(old)))
+                self._move(self._mover, folder, old)
             for index in due:
-                was_known[index] = names[index] not in gone
+                was_known[index] = names[index] not in left
             known.append(b"".join(compress(fingerprints, was_known)))
             unsettled.append(b"".join(compress(fingerprints, (not old for old in was_known))))
         if self._feeder:
@@ -172,11 +185,18 @@ class Watch:
             self._store.write(lambda c: failures.forget_failures(c, self._jobs(c), unlistable))
         if self._mover:
             self._mover.end_round(self._store)
+        self._partners.end_round()
         self._known, self._unsettled, self._temporary = (
             Fingerprints(known),
             Fingerprints(unsettled),
             temporary,
         )
+
+    def _move(self, mover: Mover, folder: Folder, known: dict[str, bytes]) -> None:
+        if own := mover.own_files(known):
+            finished, lone = self._store.read(lambda c: finished_files(c, self._jobs(c), own))
+            finished -= self._partners.to_keep({name: own[name] for name in lone})
+            mover.move(self._store, folder, {name: own[name] for name in sorted(finished)})
 
     def _sorted_away(self) -> set[str]:
         """The folder's move targets. Ours is recorded before any file goes there."""
@@ -192,8 +212,10 @@ class Watch:
         first_seen[fingerprint] = self._temporary.get(fingerprint, self._round)
         return self._round - first_seen[fingerprint] < _TEMPORARY_ROUNDS
 
-    def _add(self, names: Sequence[str]) -> set[str]:
-        """Returns those that are gone by now: another watch moved them, or the share is away."""
+    def _add(
+        self, names: Sequence[str], listed: Sequence[str] = (), may_wait: Collection[str] = ()
+    ) -> set[str]:
+        """As `Feeder.add`. It also returns those that another watch has moved, or that are away."""
         if not names:
             return set()
         self._check_database()
@@ -205,8 +227,7 @@ class Watch:
         )
         feeder.mark_listed(False)
         gone = {name for name in names if not os.path.lexists(f"{self._root}/{name}")}
-        feeder.add([name for name in names if name not in gone])
-        return gone
+        return gone | feeder.add([name for name in names if name not in gone], listed, may_wait)
 
     def _reload(self) -> None:
         """A new day's job takes the model, plan and directory as their files are now."""
@@ -246,7 +267,11 @@ class Watch:
     def _stop_feeding(self) -> None:
         if self._feeder and self._feeder.sent:
             job, sent = self._feeder.job, self._feeder.sent
-            log.info("Job %d (%s): pieces read: %d.", job.id, job.label, sent)
+            words = f"pieces read: {sent}"
+            if job.recipe.duplex:
+                lone = self._store.read(lambda c: lone_sides(c, job.id))
+                words += f"; {describe_lone_sides(lone)}" if lone.number else ""
+            log.info("Job %d (%s): %s.", job.id, job.label, words)
         self.close()
 
     def _resume_unfinished(self) -> None:
@@ -275,27 +300,9 @@ class Watch:
         """The sources whose failed rows are worth one more try, each with its latest such row."""
         if self._round % _RETRY_ROUNDS:
             return {}
-        retries = failures.doubtful_failures(connection, self._jobs(connection))
+        related = self._jobs(connection)
+        retries = failures.doubtful_failures(connection, related)
+        retries |= unopened_sides(connection, related)
         latest = {retries[piece]: piece for piece in sorted(retries)}
         self._retried &= retries.keys()
         return {source: piece for source, piece in latest.items() if piece not in self._retried}
-
-    def _finished(self, fingerprints: dict[str, bytes]) -> dict[str, bytes]:
-        """Those of these known files whose every page has a committed row that did not fail."""
-
-        def query(connection: sa.Connection) -> set[str]:
-            related = self._jobs(connection)
-            undone = ledger.batches_in(connection, (*ledger.OPEN, ledger.CANCELLED), related)
-            busy = {
-                name for batch in undone for name in ledger.contents_of(connection, batch.id)[0]
-            }
-            sources = {stored_name(name): name for name in fingerprints.keys() - busy}
-            rows = recording.known_pieces(connection, related, sources)
-            failed = {source for (source, _), old in rows.items() if any(r.failure for r in old)}
-            return {sources[source] for source, _ in rows if source not in failed}
-
-        return (
-            {name: fingerprints[name] for name in sorted(self._store.read(query))}
-            if fingerprints
-            else {}
-        )

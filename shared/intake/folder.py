@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,14 +13,14 @@ from typing import Self
 from xxhash import xxh3_64_intdigest
 
 from postsort.shared.intake.fingerprints import fingerprint_of, is_too_fresh
-from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
+from postsort.shared.intake.splitting import TRACED_BYTES, Splitter, failed_scan, unreadable_scan
 from postsort.shared.scans.clutter import has_clutter_name, is_clutter
 from postsort.shared.scans.failures import ScanError
 from postsort.shared.scans.limits import check_page_bytes
-from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages, split_pages
+from postsort.shared.scans.pages import HEAD_BYTES, may_hold_many_pages
 from postsort.shared.store.jobs.recording import NO_CONTENT
-from postsort.shared.traces import NOTHING_SEEN, UNKNOWN, trace_of
-from postsort.shared.transport.payloads import Failure, Scan, page_digest
+from postsort.shared.traces import UNKNOWN
+from postsort.shared.transport.payloads import Scan
 
 # Opening a named pipe would otherwise wait for its writer.
 _OPEN = os.O_RDONLY | os.O_NONBLOCK
@@ -32,7 +33,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-        self._splitter = Sandbox(self._split)
+        self._splitter = Splitter()
         self.passed_over = 0
 
     def __enter__(self) -> Self:
@@ -64,7 +65,7 @@ class Folder:
                 size = status.st_size
                 data = os.read(file, size if size <= _READ_AT_ONCE else HEAD_BYTES)
                 if may_hold_many_pages(data):
-                    return fingerprint, self._pages(name)
+                    return fingerprint, self._splitter.pages(name, self.root / name)
                 if len(data) < size:
                     check_page_bytes(size, data)
                     with open(file, "rb", closefd=False) as whole:
@@ -73,28 +74,32 @@ class Folder:
             finally:
                 os.close(file)
         except ScanError as error:
-            return fingerprint, [_failed(name, 1, error.reason, error.detail, UNKNOWN)]
+            return fingerprint, [failed_scan(name, 1, error.reason, error.detail, UNKNOWN)]
         except OSError as error:
             # A link to itself, a socket or a pipe is no scan, unless it is named like one.
             if error.errno in (errno.ELOOP, errno.ENXIO) and not _looks_like_mail(name):
                 self.passed_over += 1
                 return b"", ()
-            return b"", [_unreadable(name, 1, error)]
+            return b"", [unreadable_scan(name, 1, error)]
         digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
         return fingerprint, (Scan(name, 1, digest, data),)
 
     def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
         """One scan for each name and page, as the file is now. A long file is split only once."""
-        current, reached = None, 0
+        current = None
         scans: Iterator[Scan] = iter(())
+        # A page may have several rows, and is then wanted again after its second side.
+        latest: deque[Scan] = deque(maxlen=2)
         for name, page in wanted:
-            if name != current or page <= reached:
-                scans = iter(self.load(name)[1])
-            current, reached = name, page
-            gone = _failed(
+            if name != current or (latest and page < latest[0].page):
+                current, scans = name, iter(self.load(name)[1])
+                latest.clear()
+            while (not latest or latest[-1].page < page) and (scan := next(scans, None)):
+                latest.append(scan)
+            gone = failed_scan(
                 name, page, "unreadable_file", "the page was gone before it could be read"
             )
-            yield next((scan for scan in scans if scan.page == page), gone)
+            yield next((scan for scan in latest if scan.page == page), gone)
 
     def head(self, name: str) -> bytes:
         """The start of a TIFF or PDF, by which it is traced; empty if it cannot be read."""
@@ -102,7 +107,7 @@ class Folder:
             suppress(OSError),
             os.fdopen(os.open(name, _OPEN, dir_fd=self._descriptor), "rb") as file,
         ):
-            return file.read(_READ_AT_ONCE) or b""
+            return file.read(TRACED_BYTES) or b""
         return b""
 
     def can_read(self, name: str) -> bool:
@@ -114,49 +119,6 @@ class Folder:
         path = f"{self.root}/{name}"
         return not os.path.isfile(path) or is_clutter(path)  # noqa: PTH113
 
-    def _pages(self, name: str) -> Iterator[Scan]:
-        """Split in another process: a parser that crashes or hangs must not end the producer."""
-        done = tries = 0
-        while True:
-            try:
-                for scan in self._splitter.run((name, done)):
-                    done, tries = done + 1, 0
-                    yield scan
-                return
-            except Crashed as crash:
-                tries += crash.tries
-                if tries >= TRIES:
-                    detail = f"the process that split the file {crash}; no later page was reached"
-                    yield _failed(name, done + 1, "crashed", detail, trace_of(self.head(name)))
-                    return
-
-    def _split(self, task: tuple[str, int]) -> Iterator[Scan]:
-        name, done = task
-        try:
-            with (self.root / name).open("rb") as file:
-                head = file.read(_READ_AT_ONCE)
-                for page in islice(split_pages(file), done, None):
-                    done = page.number
-                    failure = None
-                    if error := page.error:
-                        failure = Failure(error.reason, error.detail, trace_of(head))
-                    yield Scan(name, done, page_digest(page.digest), page.data, failure)
-        except OSError as fault:
-            yield _unreadable(name, done + 1, fault)
-
 
 def _looks_like_mail(name: str) -> bool:
     return name.endswith("/") or bool(Path(name).suffix)
-
-
-def _unreadable(name: str, page: int, error: OSError) -> Scan:
-    what = "the file cannot be read"
-    if name.endswith("/"):
-        what = "the folder cannot be listed, and any files in it were not read"
-    elif error.strerror:
-        what = f"{what}: {error.strerror}"
-    return _failed(name, page, "unreadable_file", what)
-
-
-def _failed(name: str, page: int, reason: str, detail: str, trace: str = NOTHING_SEEN) -> Scan:
-    return Scan(name, page, NO_CONTENT, b"", Failure(reason, detail, trace))

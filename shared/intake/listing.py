@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from postsort.shared.names import stored_name
 from postsort.shared.scans.clutter import is_clutter_folder
 
 CHUNK = 400_000
+
+
+def folder_name(name: str) -> str:
+    return name.rpartition("/")[0]
 
 
 class Listing:
@@ -31,6 +35,17 @@ class Listing:
             joined = "\0".join(chunk)
             chunk.clear()
             yield joined.split("\0")
+
+    def whole_folders(self) -> Iterator[list[str]]:
+        """Chunks that part no folder, since any two of its files may be one letter's sides."""
+        chunk: list[str] = []
+        for _, names in groupby(self, key=folder_name):
+            chunk += names
+            if len(chunk) >= CHUNK:
+                yield chunk
+                chunk = []
+        if chunk:
+            yield chunk
 
     def __iter__(self) -> Iterator[str]:
         folders = [("", str(self._root))]

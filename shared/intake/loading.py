@@ -1,7 +1,9 @@
 """Turn reading options into a job's recipe, reading and checking the files that they name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 from postsort.shared.errors import PostsortError
 from postsort.shared.intake.options import DEFAULT_AUDIT, DEFAULT_MODEL, ReadingOptions
@@ -22,11 +24,13 @@ _LOADING_SECONDS = 300
 Loader = Callable[[ReadingOptions], tuple[Recipe, Blobs]]
 
 
-def load_recipe(options: ReadingOptions) -> tuple[Recipe, Blobs]:
-    if (name := options.model or DEFAULT_MODEL) in BUNDLED:
+def load_recipe(options: ReadingOptions, model: bytes | None = None) -> tuple[Recipe, Blobs]:
+    """A `model` that is loaded already takes the place of the option."""
+    name = options.model or DEFAULT_MODEL
+    if model is None and name in BUNDLED:
         # A bundled model needs no check, which saves importing NumPy.
         model = without_replay(read_model_file(name))
-    else:
+    elif model is None:
         checked = options.load_model()
         checked.require_all_digits()
         model = checked.to_bytes()
@@ -49,8 +53,43 @@ def load_recipe(options: ReadingOptions) -> tuple[Recipe, Blobs]:
         code_threshold=header["code_threshold"] if margin is None else margin,
         digit_target=header["digit_target"],
         code_target=header["code_target"],
+        duplex=bool(options.duplex),
+        plan_name=_name_of(options.plan, options.bin_column),
+        directory_name=_name_of(options.directory),
     )
     return recipe, blobs
+
+
+def revise_recipe(
+    kept: Recipe, options: ReadingOptions, resets: Collection[str], model: bytes
+) -> tuple[Recipe, Blobs]:
+    """A job's recipe, whose `model` this is, with the options that were given.
+
+    Those named in `resets`, as fields of the options, go back to their defaults.
+    """
+    new = {name for name, value in vars(options).items() if value is not None} | {*resets}
+    rules = kept.rules
+    own = {
+        "country": rules.country,
+        "digits": rules.lengths and ",".join(map(str, rules.lengths)),
+        "min_margin": rules.min_margin,
+        "region": rules.region and ",".join(map(str, rules.region)),
+        "rotate": rules.rotate,
+        "audit": kept.audit_share,
+        "duplex": kept.duplex,
+    }
+    merged = replace(options, **{name: own[name] for name in own.keys() - new})  # type: ignore[arg-type]
+    recipe, blobs = load_recipe(merged, None if "model" in new else model)
+    for name in {"model", "plan", "directory"} - new:
+        old = {field: getattr(kept, field) for field in (name, f"{name}_name")}
+        recipe = replace(recipe, **old)
+    return recipe, blobs
+
+
+def _name_of(file: Path | None, column: str | None = None) -> str | None:
+    if file is None:
+        return None
+    return stored_name(f"{file.absolute()}, column {column}" if column else str(file.absolute()))
 
 
 @contextmanager

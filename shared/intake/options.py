@@ -31,6 +31,7 @@ class ReadingOptions:
     region: str | None = None
     rotate: float | None = None
     audit: float | None = None
+    duplex: bool | None = None
 
     def __post_init__(self) -> None:
         self.rules()
@@ -73,6 +74,7 @@ class ReadingOptions:
             "--region": (self.region, asked.rules.region, kept.rules.region),
             "--rotate": (self.rotate, asked.rules.rotate, kept.rules.rotate),
             "--audit": (self.audit, asked.audit_share, kept.audit_share),
+            "--duplex": (self.duplex, asked.duplex, kept.duplex),
         }
         return [
             option

@@ -1,5 +1,6 @@
 """Sort a folder once: find or start its job, and read what that job does not have yet."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -36,9 +37,12 @@ from postsort.shared.store.jobs.records import (
     numbered,
     related_jobs,
 )
+from postsort.shared.store.jobs.sides import LoneSides, lone_sides
 from postsort.shared.store.patient import PatientStore
 from postsort.shared.store.tables import jobs
 from postsort.shared.transport.dispatch import Dispatch
+
+log = logging.getLogger("postsort")
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class Outcome:
     seconds: float
     database: str
     dispatch: str
+    lone_sides: LoneSides
 
 
 def submit_path(
@@ -92,8 +97,9 @@ def submit_path(
             raise
         finally:
             dispatch.close()
+        lone = store.read(lambda c: lone_sides(c, job.id)) if job.recipe.duplex else LoneSides()
     seconds = time.monotonic() - start
-    return Outcome(progress, sent, passed_over, seconds, database.name, dispatch.description)
+    return Outcome(progress, sent, passed_over, seconds, database.name, dispatch.description, lone)
 
 
 def _find_or_start(
@@ -111,14 +117,22 @@ def _find_or_start(
     if job and job.takes_uploads:
         raise UsageError(f"Job {job.id} ({job.label}) takes uploads. Give this another --job.")
     priority = HIGH if submission.priority == "high" else NORMAL
+    if job and submission.again:
+        log.info(
+            "Job %d keeps its rows, and its pieces stay in the queue. `postsort redo %d` would "
+            "change it in place, and keep people's answers.",
+            *[job.id] * 2,
+        )
     if job is None or submission.again:
         return create_job(connection, key, recipe, blobs, name=name, priority=priority)
 
     if differences := submission.options.conflicts(recipe, job.recipe):
+        redo = f"To change the job in place, run `postsort redo {job.id}` with the new options. "
         raise UsageError(
             f"Job {job.id} ({job.label}) was started with another {' and '.join(differences)}. "
-            "Leave that out, also from the environment, to go on with the job's own settings, "
-            "or add --again to read everything anew as a new job."
+            "Leave that out, also from the environment, to go on with the job's own settings. "
+            f"{'' if '--duplex' in differences else redo}"
+            "To read everything anew as a new job, add --again."
         )
     if submission.priority and priority != job.priority:
         control.set_priority(connection, job.id, priority)
@@ -148,7 +162,8 @@ def _feed_until_done(
         try:
             with Feeder(store, dispatch, job, root, report) as feeder:
                 feeder.resend_lost()
-                chunks = listing.chunks() if root == path else [[path.name]]
+                walk = listing.whole_folders if job.recipe.duplex else listing.chunks
+                chunks = walk() if root == path else [[path.name]]
                 _add_new_files(store, feeder, chunks, lambda: sum(1 for _ in new_listing()))
                 feeder.mark_listed()
                 if submission.wait:
@@ -174,8 +189,9 @@ def _add_new_files(
     seen = store.read(lambda c: Fingerprints(ledger.fingerprints_of(c, feeder.related_jobs)))
     failed = store.read(lambda c: set(c.scalars(failed_sources(feeder.related_jobs))))
     unlistable = {source for source in failed if source.endswith("/")}
-    for number, names in enumerate(chunks):
-        if number == 0 and len(names) == CHUNK:
+    for number, listed in enumerate(chunks):
+        names = listed
+        if number == 0 and len(names) >= CHUNK:
             feeder.expected = count_files()
         if seen:
             changed = map(not_, seen.has([feeder.folder.fingerprint(name) for name in names]))
@@ -185,7 +201,7 @@ def _add_new_files(
             names = new
         if unlistable:
             unlistable -= {stored_name(name) for name in names}
-        feeder.add(names)
+        feeder.add(names, listed)
         feeder.resend_lost()
     feeder.expected = 0
     if unlistable:

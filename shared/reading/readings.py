@@ -16,6 +16,7 @@ Reason = Literal[
     "no_code",
     "conflict",
     "struck_out",
+    "side_unreadable",
 ]
 FoundBy = Literal["field", "address", "barcode"]
 

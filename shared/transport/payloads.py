@@ -5,6 +5,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from postsort.shared.errors import PostsortError
@@ -33,6 +34,14 @@ class Scan(NamedTuple):
     content: bytes
     """An image file of one page; empty if there is a failure."""
     failure: Failure | None = None
+    back: "Scan | None" = None
+    """With --duplex, the second side. It may well be the letter's front."""
+    piece_id: int | None = None
+    """The row that it has already, if `redo` sent it."""
+
+    @property
+    def sides(self) -> "tuple[Scan, ...]":
+        return (self, self.back) if self.back else (self,)
 
     @property
     def is_cut_from_document(self) -> bool:
@@ -53,10 +62,37 @@ def page_digest(full_hash: bytes) -> int:
     return ~file_digest(full_hash)
 
 
+def names_and_pages(scans: Sequence[Scan]) -> tuple[list[str], list[int]]:
+    """A batch's contents, as the ledger keeps them."""
+    images = _one_by_one(scans)
+    return [scan.name for scan in images], [scan.page for scan in images]
+
+
+def with_backs(images: list[Scan], pages: Sequence[int]) -> list[Scan]:
+    """Put each image whose entry in `pages` is negative on the back of the one before it."""
+    if min(pages, default=0) >= 0:
+        return images
+    scans: list[Scan] = []
+    for image, page in zip(images, pages, strict=True):
+        scans.append(image if page > 0 else scans.pop()._replace(back=image._replace(page=-page)))
+    return scans
+
+
+def _one_by_one(scans: Sequence[Scan]) -> Sequence[Scan]:
+    """Each second side follows its first, with its page negated."""
+    if not any(map(attrgetter("back"), scans)):
+        return scans
+    return [
+        side._replace(page=-side.page) if number else side
+        for scan in scans
+        for number, side in enumerate(scan.sides)
+    ]
+
+
 def pack(scans: Sequence[Scan]) -> bytes:
-    names, pages, digests, images, whys = zip(*scans, strict=True)
+    names, pages, digests, images, whys, _, ids = zip(*_one_by_one(scans), strict=True)
     failures = [(at, *why) for at, why in enumerate(whys) if why]
-    header = json.dumps([names, failures]).encode()
+    header = json.dumps([names, failures, ids] if ids[0] else [names, failures]).encode()
     numbers = struct.pack(f"<{3 * len(names)}q", *pages, *digests, *map(len, images))
     return b"".join([_MAGIC, header, b"\n", numbers, *images])
 
@@ -64,7 +100,7 @@ def pack(scans: Sequence[Scan]) -> bytes:
 def unpack(payload: bytes) -> list[Scan]:
     with suppress(LookupError, TypeError, ValueError, struct.error):
         start = payload.index(b"\n", len(_MAGIC)) + 1
-        names, failures = json.loads(payload[len(_MAGIC) : start])
+        names, failures, *redone = json.loads(payload[len(_MAGIC) : start])
         column = struct.Struct(f"<{len(names)}q")
         pages, digests, sizes = (
             column.unpack_from(payload, start + n * column.size) for n in range(3)
@@ -75,5 +111,7 @@ def unpack(payload: bytes) -> list[Scan]:
             scans = list(map(Scan, names, pages, digests, images))
             for at, *why in failures:
                 scans[at] = scans[at]._replace(failure=Failure(*why))
-            return scans
+            for ids in redone:
+                scans = [scan._replace(piece_id=n) for scan, n in zip(scans, ids, strict=True)]
+            return with_backs(scans, pages)
     raise DamagedPayload("A batch's bytes are damaged, or come from another version of postsort.")

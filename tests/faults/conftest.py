@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from postsort.shared.intake.feeder import BATCH_BYTES
+from postsort.shared.intake.batching import BATCH_BYTES
 from tests.support.commands import Postsort
 from tests.support.faults import POISON, count_rows, outcomes, write_poison
 from tests.support.scans import write_blanks, write_scans

@@ -19,7 +19,8 @@ from postsort.shared.recipe import Recipe
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.jobs.progress import job_progress
-from postsort.shared.store.jobs.recording import ReviewItem, record_batch
+from postsort.shared.store.jobs.queueing import ReviewItem
+from postsort.shared.store.jobs.recording import record_batch
 from postsort.shared.store.jobs.records import create_job
 from postsort.shared.store.piece_writes import Row
 from postsort.shared.store.tables import pieces, review_items

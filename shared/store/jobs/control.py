@@ -60,11 +60,17 @@ def _process_space() -> str:
 
 
 def take_job(
-    connection: sa.Connection, job_id: int, producer: str, seconds: float, waited: bool = False
+    connection: sa.Connection,
+    job_id: int,
+    producer: str,
+    seconds: float,
+    waited: bool = False,
+    resume: bool = True,
 ) -> bool:
     """Become the job's one producer, unless another lives. Until `mark_listed` it is unfinished.
 
     That resumes a cancelled job, unless it was cancelled while this producer `waited` its turn.
+    `redo` adds no file, so it takes the job without `resume` and leaves it as it stands.
     """
     query = sa.select(jobs.c.producer, IS_LEASED, jobs.c.cancelled)
     query = query.where(jobs.c.id == job_id)
@@ -72,13 +78,15 @@ def take_job(
     if row is None:
         raise JobStopped(f"Job {job_id} was deleted.")
     holder, leased, cancelled = row
-    if cancelled and waited:
+    if cancelled and waited and resume:
         raise JobStopped(f"Job {job_id} was cancelled.")
     if holder not in (None, producer) and leased and not has_died(holder):
         return False
     _set(connection, job_id, producer=producer, leased_until=now(seconds), lease_seconds=seconds)
-    _set(connection, job_id, listed=False, cancelled=False)
-    ledger.reopen_batches(connection, job_id)
+    ledger.drop_redo_batches(connection, job_id)
+    if resume:
+        _set(connection, job_id, listed=False, cancelled=False)
+        ledger.reopen_batches(connection, job_id)
     return True
 
 
@@ -95,7 +103,7 @@ def check_job(connection: sa.Connection, job_id: int, producer: str) -> None:
     """Raise unless `producer` still feeds the job."""
     query = sa.select(jobs.c.producer, jobs.c.cancelled).where(jobs.c.id == job_id)
     row = connection.execute(query).first()
-    if row is None or row.cancelled:
+    if row is None or (row.cancelled and row.producer != producer):
         raise JobStopped(f"Job {job_id} was {'cancelled' if row else 'deleted'}.")
     if row.producer != producer:
         raise JobTaken(f"Another process has taken over job {job_id}.")

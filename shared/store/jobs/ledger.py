@@ -30,7 +30,8 @@ OPEN = (UNSENT, WAITING, WORKING)
 IN_REDIS = (WAITING, WORKING)
 
 Contents = tuple[Sequence[str], Sequence[int]]
-"""The file names and the pages of a batch's pieces."""
+"""The file names and the pages of a batch's images. A second side follows its first, and has its
+page negated."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,21 @@ class Batch:
     attempts: int
     """How often it was claimed. It tells this claim from a later one."""
     urgent: bool = False
+    redo: bool = False
+    """Whether its pieces have rows, and are read again."""
 
 
 _NO_CONTENTS = b"[[], []]"
-_BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts", "urgent"]
+_BATCH = batches.c["id", "job_id", "key", "state", "pieces", "attempts", "urgent", "redo"]
 
 
 def add_batch(
     connection: sa.Connection, job_id: int, contents: Contents, size: int, fingerprints: bytes
 ) -> Batch:
     """Record a batch. One with no pieces only remembers `fingerprints`, and is done at once."""
-    values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": len(contents[0]), "bytes": size}
-    values["state"] = UNSENT if contents[0] else DONE
+    count = len([page for page in contents[1] if page > 0])
+    values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": count, "bytes": size}
+    values["state"] = UNSENT if count else DONE
     batch = Batch(*connection.execute(batches.insert().returning(*_BATCH), values).one())
     files = {
         "batch_id": batch.id,
@@ -64,6 +68,13 @@ def add_batch(
     }
     connection.execute(batch_files.insert(), files)
     return batch
+
+
+def add_redo_batch(connection: sa.Connection, job_id: int, pieces: int, size: int) -> Batch:
+    """Its contents are not kept, since the list of the `redo` says what is left to read."""
+    values = {"job_id": job_id, "key": uuid.uuid4().hex, "pieces": pieces, "bytes": size}
+    insert = batches.insert().values(state=UNSENT, redo=True).returning(*_BATCH)
+    return Batch(*connection.execute(insert, values).one())
 
 
 def mark_sent(connection: sa.Connection, ids: Collection[int]) -> None:
@@ -140,6 +151,15 @@ def cancel_batches(connection: sa.Connection, job_id: int) -> None:
 
 def reopen_batches(connection: sa.Connection, job_id: int) -> None:
     _move(connection, batches.c.job_id == job_id, (CANCELLED,), UNSENT, attempts=0)
+
+
+def drop_redo_batches(
+    connection: sa.Connection, job_id: int, ids: Collection[int] | None = None
+) -> None:
+    """Give up these batches of `redo`, or all. Its list still has their pieces to be read."""
+    which = (batches.c.job_id == job_id) & batches.c.redo
+    which &= sa.true() if ids is None else batches.c.id.in_(ids)
+    _move(connection, which, (*OPEN, CANCELLED), DONE)
 
 
 def batches_in(

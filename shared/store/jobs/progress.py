@@ -15,6 +15,7 @@ from postsort.shared.statuses import Status
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.control import IS_LEASED, has_died
 from postsort.shared.store.jobs.records import Job, job_from_row, latest_job
+from postsort.shared.store.jobs.redo_list import has_redo, is_under_way
 from postsort.shared.store.tables import batches, jobs, pieces
 
 DEMO_PATH = "(bundled sample)"
@@ -51,14 +52,15 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
         return sa.true() if job_id is None else column == job_id
 
     # Jobs, batches and pieces are read in the order of writing, so none looks finished too early.
-    leased = IS_LEASED.label("leased")
+    leased, redoing = IS_LEASED.label("leased"), has_redo(jobs.c.id).label("redoing")
     found = connection.execute(
-        sa.select(jobs, leased).where(chosen(jobs.c.id)).order_by(jobs.c.id)
+        sa.select(jobs, leased, redoing).where(chosen(jobs.c.id)).order_by(jobs.c.id)
     ).all()
     unread: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for job, state, count in connection.execute(
         sa.select(batches.c.job_id, batches.c.state, sa.func.sum(batches.c.pieces))
         .where(chosen(batches.c.job_id), batches.c.state.in_((*ledger.OPEN, ledger.CANCELLED)))
+        .where(~batches.c.redo)
         .group_by(batches.c.job_id, batches.c.state)
     ):
         unread[job][state] = count
@@ -77,6 +79,8 @@ def job_progress(connection: sa.Connection, job_id: int | None = None) -> list[P
         state = _state(row.listed, row.cancelled, fed, left)
         if not row.path:  # Uploads wait in the database, and a cancelled job takes no more.
             state = "cancelled" if row.cancelled else "queued" if left else "finished"
+        if row.redoing:
+            state = "running" if fed else "cancelled" if row.cancelled else "unfinished"
         progress.append(
             Progress(job_from_row(row), state, counts[row.id], left.total(), row.listed)
         )
@@ -95,6 +99,8 @@ def _state(listed: bool, cancelled: bool, fed: bool, unread: Counter[str]) -> St
 
 def resume_command(connection: sa.Connection, job: Job) -> str:
     """The command that does what is missing of a job, ready to paste."""
+    if is_under_way(connection, job.id):
+        return f"postsort redo {job.id}"
     if job.path == DEMO_PATH:
         return "postsort demo"
     if job.takes_uploads:

@@ -1,23 +1,22 @@
 """Commit a batch: its rows, its review items and its done mark, together and only once."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from postsort.shared.feed_order import queue_key
-from postsort.shared.pictures.upright import Picture
-from postsort.shared.reading.rules import Box
+from postsort.shared.errors import PostsortError
 from postsort.shared.statuses import Status
-from postsort.shared.store.bulk import insert_rows
 from postsort.shared.store.database import Conflict, Database
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.failures import IS_OPEN, failed_sources
+from postsort.shared.store.jobs.joining import join_sides
+from postsort.shared.store.jobs.queueing import ReviewItem, queue_for_keyers, store_pictures
 from postsort.shared.store.jobs.records import Job, related_jobs
+from postsort.shared.store.jobs.sides import Side, add_sides
 from postsort.shared.store.piece_writes import Identity, Row, delete_pieces, insert_pieces
-from postsort.shared.store.tables import jobs, piece_images, pieces, review_items
+from postsort.shared.store.tables import jobs, pieces
 from postsort.shared.traces import NOTHING_SEEN, is_same_letter
 
 NO_CONTENT = 0
@@ -34,14 +33,8 @@ _POSTGRES_SETTINGS = (
 )
 
 
-class ReviewItem(NamedTuple):
-    """What a keyer needs of a piece that goes to review or audit. Boxes are on the upright page."""
-
-    kind: str
-    picture: Picture
-    box: Box | None = None
-    doubt: Box | None = None
-    one_character: bool = False
+class JobChanged(PostsortError):
+    """`redo` has given the job other settings since its batch was read."""
 
 
 class Known(NamedTuple):
@@ -62,33 +55,49 @@ def record_batch(
     rows: Sequence[Row],
     items: Mapping[Identity, ReviewItem],
     contents: Callable[[], Mapping[Identity, bytes]] = dict,
+    sides: Mapping[Identity, Sequence[Side]] | None = None,
 ) -> bool:
     """False, with nothing changed, when the batch is already done, cancelled or deleted.
 
     `contents` gives the bytes of the rows' scans, which tell whether they mend a failed row.
+    A --duplex job gives the `sides` of every row.
     """
     for tries in range(_CONFLICT_TRIES):
         try:
             with database.write() as connection:
-                if not database.file:
-                    connection.exec_driver_sql(_POSTGRES_SETTINGS)
-                if not ledger.mark_done(connection, batch_id):
+                if not close_batch(connection, job, batch_id):
                     return False
+                related = related_jobs(connection, job)
+                new, queued, both = rows, items, sides or {}
+                # An upload brings both sides at once, and its names say nothing.
+                if sides and not job.takes_uploads:
+                    joined = join_sides(connection, related, rows, items, sides)
+                    new = [piece.row for piece in joined]
+                    queued = {piece.row.identity: piece.item for piece in joined if piece.item}
+                    both = {piece.row.identity: piece.sides for piece in joined}
                 # Nearly every batch holds only new pieces, so its rows are compared with the stored
                 # ones only after a conflict, for pages of documents, or where one may have failed.
-                related = related_jobs(connection, job)
-                paged = any(row.pixel_digest for row in rows)
-                compare = tries or paged or _may_replace_failures(connection, related, rows)
-                new = _reconcile(connection, related, rows, contents()) if compare else rows
-                insert_pieces(connection, job.id, new)
-                kept = {row.identity for row in new} if compare else items
-                _queue_for_keyers(
-                    connection, job, {key: items[key] for key in items if key in kept}
-                )
+                paged = any(row.pixel_digest for row in new)
+                if tries or paged or _may_replace_failures(connection, related, new):
+                    new = _reconcile(connection, related, new, contents())
+                _add_pieces(connection, job, new, queued, both)
             return True
         except Conflict as error:
             conflict = error
     raise conflict
+
+
+def close_batch(connection: sa.Connection, job: Job, batch_id: int) -> bool:
+    """Begin the one transaction that may write a batch's rows. False if they are not wanted."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(_POSTGRES_SETTINGS)
+    if not ledger.mark_done(connection, batch_id):
+        return False
+    # The lock keeps `redo` from changing the job until these rows are there for it to find.
+    redone = sa.select(jobs.c.redone_at).filter_by(id=job.id)
+    if connection.scalar(redone.with_for_update(read=True, key_share=True)) != job.redone_at:
+        raise JobChanged(f"Job {job.id} has been given other settings.")
+    return True
 
 
 def known_pieces(
@@ -167,24 +176,24 @@ def _reconcile(
     return new
 
 
-def _queue_for_keyers(
-    connection: sa.Connection, job: Job, items: Mapping[Identity, ReviewItem]
+def _add_pieces(
+    connection: sa.Connection,
+    job: Job,
+    rows: Sequence[Row],
+    items: Mapping[Identity, ReviewItem],
+    sides: Mapping[Identity, Sequence[Side]],
 ) -> None:
-    if not items:
+    """Insert the rows, and what `items` and `sides` have for them."""
+    insert_pieces(connection, job.id, rows)
+    if not (items or sides):
         return
-    priority = connection.execute(
-        sa.select(jobs.c.priority).where(jobs.c.id == job.id)
-    ).scalar_one()
-    known = known_pieces(connection, [job.id], [source for source, _, _ in items])
-    entries, images = [], []
-    for (source, page, digest), item in items.items():
-        piece_id = next(old.id for old in known[source, page] if old.digest == digest)
-        box, doubt = item.box and json.dumps(item.box), item.doubt and json.dumps(item.doubt)
-        turn = queue_key(source, page)
-        entries.append((piece_id, item.kind, box, doubt, item.one_character, turn))
-        images.append((piece_id, *item.picture))
-    columns = "piece_id", "kind", "box", "doubt", "one_character", "queue_key"
-    insert_rows(
-        connection, review_items, columns, entries, {"job_id": job.id, "priority": priority}
-    )
-    insert_rows(connection, piece_images, ("piece_id", *Picture._fields), images, {})
+    wanted = [row for row in rows if sides or row.identity in items]
+    known = known_pieces(connection, [job.id], [row.source for row in wanted])
+    numbered = [
+        (next(old.id for old in known[row.source, row.page] if old.digest == row.digest), row)
+        for row in wanted
+    ]
+    queued = [(n, row, items[row.identity]) for n, row in numbered if row.identity in items]
+    queue_for_keyers(connection, job.id, queued)
+    store_pictures(connection, [(n, item) for n, _, item in queued])
+    add_sides(connection, {n: sides[row.identity] for n, row in numbered if sides})

@@ -1,7 +1,9 @@
-"""Jobs: what was submitted, and the settings that it keeps for life."""
+"""Jobs: what was submitted, and the settings that it keeps."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +35,10 @@ class Job:
     cancelled: bool
     created_at: datetime
     recipe: Recipe
+    redone_at: datetime | None = None
+    """When `redo` last set the recipe."""
+    folder: str | None = None
+    """What stands before a source in its file's path. Uploads and the demo have no files."""
 
     @property
     def label(self) -> str:
@@ -131,14 +137,18 @@ def create_job(
     watched: bool = False,
 ) -> Job:
     """Add a job, in an exclusive transaction. `contents` are the recipe's blobs, by hash."""
-    stored = set(connection.scalars(sa.select(blobs.c.hash).where(blobs.c.hash.in_(contents))))
-    for key in contents.keys() - stored:
-        connection.execute(blobs.insert(), {"hash": key, "content": contents[key]})
+    store_blobs(connection, contents)
     insert = jobs.insert().values(
         name=name, path=path, priority=priority, watched=watched, created_at=now(), **asdict(recipe)
     )
     insert = insert.values(folder=folder_of(path))
     return job_from_row(connection.execute(insert.returning(jobs)).one())
+
+
+def store_blobs(connection: sa.Connection, contents: Blobs) -> None:
+    stored = set(connection.scalars(sa.select(blobs.c.hash).where(blobs.c.hash.in_(contents))))
+    for key in contents.keys() - stored:
+        connection.execute(blobs.insert(), {"hash": key, "content": contents[key]})
 
 
 def load_blob(connection: sa.Connection, key: str) -> bytes:
@@ -149,9 +159,21 @@ def load_blob(connection: sa.Connection, key: str) -> bytes:
 
 
 def load_plan(connection: sa.Connection, recipe: Recipe) -> "Plan | None":
+    return _parsed_plan(load_blob(connection, recipe.plan)) if recipe.plan else None
+
+
+def load_binning(connection: sa.Connection, recipe: Recipe) -> Callable[[str], str | None]:
+    """What gives a code's bin, or None where the plan lacks it."""
+    from postsort.shared.postal.plan import default_bin
+
+    return _parsed_plan(load_blob(connection, recipe.plan)).bin_for if recipe.plan else default_bin
+
+
+@lru_cache(maxsize=2)
+def _parsed_plan(content: bytes) -> "Plan":
     from postsort.shared.postal.plan import Plan
 
-    return Plan.from_bytes(load_blob(connection, recipe.plan)) if recipe.plan else None
+    return Plan.from_bytes(content)
 
 
 def load_directory(connection: sa.Connection, recipe: Recipe) -> "Directory | None":
