@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -17,11 +18,12 @@ from postsort.shared.store.jobs.records import find_job
 def cancel_named(database: Database, reference: str) -> str:
     with database.write() as connection:
         job = find_job(connection, reference)
-        if job_progress(connection, job.id)[0].state == "finished":
+        # A job of uploads is never past cancelling, since more may come.
+        if job_progress(connection, job.id)[0].state == "finished" and not job.takes_uploads:
             return f"Job {job.id} ({job.label}) has finished: there is nothing to cancel."
         control.cancel_job(connection, job.id)
         rows = job_progress(connection, job.id)[0].rows
-        resume = resume_command(connection, job)
+        resume = resume_command(connection, replace(job, cancelled=True))
     _clear_broker(database)
     return f"Cancelled job {job.id} ({job.label}) after {count(rows, 'piece')}. To resume: {resume}"
 
@@ -42,14 +44,16 @@ def delete_named(database: Database, reference: str, ask: Callable[[str], None])
 
 def _holdings(connection: sa.Connection, job_id: int) -> str:
     """All that would go with a job, in words."""
-    rows = sum(progress.rows for progress in job_progress(connection, job_id))
+    jobs = job_progress(connection, job_id)
+    rows = sum(progress.rows for progress in jobs)
     images, decisions = control.count_keyers_work(connection, job_id)
-    if not decisions:
-        return f"{count(rows, 'row')} and {count(images, 'stored image')}"
-    return (
-        f"{count(rows, 'row')}, {count(images, 'stored image')} and "
-        f"{count(decisions, 'decision')} that people made"
-    )
+    held = [count(rows, "row"), count(images, "stored image")]
+    if decisions:
+        held.append(f"{count(decisions, 'decision')} that people made")
+    # No folder has these, so they cannot be submitted again.
+    if unread := sum(progress.unread for progress in jobs if progress.job.takes_uploads):
+        held.append(count(unread, "unread upload"))
+    return f"{', '.join(held[:-1])} and {held[-1]}"
 
 
 def _clear_broker(database: Database) -> None:

@@ -18,6 +18,8 @@ from postsort.web import (
     piece_page,
     search,
 )
+from postsort.web.http_api.description import add_api
+from postsort.web.http_api.errors import explain_to_system
 from postsort.web.service import Service
 
 LARGEST_REQUEST_BYTES = 64 * 1024
@@ -32,8 +34,10 @@ def create_app(service: Service) -> Flask:
     app = Flask(__name__)
     app.extensions["postsort"] = service
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST_BYTES
+    app.url_map.merge_slashes = False
     for part in (access, keying, dashboard, search, piece_page, people, health, metrics):
         app.register_blueprint(part.routes)
+    add_api(app)
     for function in (nonce, guard.csrf_token, guard.is_supervisor):
         app.add_template_global(function)
     app.before_request(guard.guard)
@@ -63,6 +67,8 @@ def _keep_private(response: Response) -> Response:
 
 
 def _explain(error: PostsortError | HTTPException) -> ResponseReturnValue:
+    if guard.is_for_systems(request.path) or request.path == guard.HEALTH_PATH:
+        return explain_to_system(error)
     if isinstance(error, HTTPException):
         status, message = error.code or 500, error.description
     elif isinstance(error, UsageError):

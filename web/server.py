@@ -1,24 +1,29 @@
-"""Serve the review desk with waitress."""
+"""Serve the review desk and the HTTP API with waitress."""
 
 import logging
 import socket
 from collections.abc import Callable
+from contextlib import closing
+from typing import Any
 
 from waitress.server import create_server
 
 from postsort.shared.errors import PostsortError
+from postsort.shared.intake.loading import load_recipe
+from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.store.access.desk_secrets import keep_desk_address
 from postsort.shared.store.access.shared_link import shared_token
 from postsort.shared.store.database import Database
 from postsort.shared.store.review.retention import Retention
 from postsort.web.addresses import parse_address, sign_in_link
-from postsort.web.app import LARGEST_REQUEST_BYTES, create_app
+from postsort.web.app import create_app
+from postsort.web.connections import MOST_CONNECTIONS, Connection
 from postsort.web.downtime import LOOK_SECONDS
 from postsort.web.service import Service
+from postsort.web.threads import Threads
 from postsort.web.upkeep import repeat
 
-THREADS = 12
-MOST_CONNECTIONS = 500
+_READ_AT_ONCE = 1 << 18
 
 
 def serve(
@@ -28,34 +33,42 @@ def serve(
     url: str | None,
     claim_seconds: float,
     announce: Callable[[str], None],
+    options: ReadingOptions | None = None,
 ) -> None:
     """Run until interrupted. Once the port is open, `announce` is told where to sign in.
 
-    That is the shared link, or the address alone when people have their own links.
+    That is the shared link, or the address alone when people have their own links. `options` are
+    those of a job that an upload opens.
     """
+    if options and options != ReadingOptions():
+        load_recipe(options)  # A wrong plan is told to the operator now, and not to a client later.
     retention = Retention(database)
     public = url and parse_address(url)
     with _listen(host, port) as listener:
         address = public or _own_address(host, listener.getsockname()[1])
-        service = Service(database, address, claim_seconds)
+        service = Service(database, address, claim_seconds, options)
         keep_desk_address(database, address)
         # It warns whenever a request waits for a thread, however briefly.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        server = create_server(
+        server: Any = create_server(
             create_app(service),
             sockets=[listener],
-            threads=THREADS,
-            connection_limit=MOST_CONNECTIONS,
-            max_request_body_size=LARGEST_REQUEST_BYTES,
+            _dispatcher=Threads(),  # type: ignore[arg-type]
+            # The margin is for those that are accepted while others are being closed.
+            connection_limit=MOST_CONNECTIONS + 20,
+            recv_bytes=_READ_AT_ONCE,
             asyncore_use_poll=True,
             ident="postsort",
         )
+        server.channel_class = Connection
         with database.write(exclusive=True) as connection:
             token = shared_token(connection)
         repeat(service.downtime.look, LOOK_SECONDS)
         repeat(retention.purge_if_due, 1)
+        repeat(service.dispatch.catch_up, 1)
         announce(sign_in_link(address, token) if token else f"{address}/login")
-        server.run()
+        with closing(service.dispatch):
+            server.run()
     # Waitress returns only after a signal, which it swallows.
     raise KeyboardInterrupt
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import click
 
+from postsort.producer.options import reading_options
 from postsort.shared import settings
+from postsort.shared.intake.options import ReadingOptions
 
 _piece_id = click.argument("piece_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
 _keyer = click.option("--keyer", metavar="NAME", help="Who decided.  [default: your login name]")
@@ -39,8 +41,12 @@ def review() -> None:
     help="The port to listen on; 0 takes a free one.",
 )
 @url_option
-def serve(host: str, port: int, url: str | None) -> None:
-    """Serve the review page and the dashboard, and print where to sign in."""
+@reading_options()
+def serve(host: str, port: int, url: str | None, options: ReadingOptions) -> None:
+    """Serve the review page, the dashboard and the HTTP API, and print where to sign in.
+
+    The reading options are for jobs that an upload opens.
+    """
     from postsort.shared.store.database import open_database
     from postsort.web import server
 
@@ -50,7 +56,7 @@ def serve(host: str, port: int, url: str | None) -> None:
         click.echo(f"The review desk for {database.name} is ready. Sign in at:", err=True)
         click.echo(where)
 
-    server.serve(database, host, port, url, settings.CLAIM_SECONDS.number(), announce)
+    server.serve(database, host, port, url, settings.CLAIM_SECONDS.number(), announce, options)
 
 
 @review.command()

@@ -8,8 +8,8 @@ import pytest
 from tests.support.programs import ROOT
 
 
-def figures_of(postsort, *options):
-    chaos = ("-m", "benchmarks.chaos", *options)
+def figures_of(postsort, *options, module="chaos"):
+    chaos = ("-m", f"benchmarks.{module}", *options)
     report = postsort.run(*chaos, program=sys.executable, cwd=ROOT, timeout=900).stdout
     lines = re.findall(r"^  (\w.*?) +([\d,]+)$", report, re.MULTILINE)
     return {label: int(figure.replace(",", "")) for label, figure in lines}, report

@@ -12,8 +12,9 @@ import pytest
 
 from tests.project.compose import Compose, load_services
 from tests.support.programs import ROOT, postgres_path
-from tests.support.scans import write_scans
+from tests.support.scans import file_of_codes, write_scans
 from tests.support.servers import PostgresServer, RedisServer
+from tests.support.stations import Station
 from tests.support.waiting import wait_until
 
 SERVICES = load_services()
@@ -55,6 +56,10 @@ def test_every_service_works_with_its_own_command_and_environment(compose, tmp_p
     link = compose.run_producer("review", "link").stdout.strip()
     assert link.startswith(f"http://127.0.0.1:{compose.review_port}/")
     assert build_opener(HTTPCookieProcessor()).open(link).status == 200
+    key = compose.run_producer("users", "add", "sorter", "--role", "system").stdout.strip()
+    letter = {"a.png": file_of_codes("PNG", ["12345"])}
+    assert Station(compose.review_port, key).rows("uploads", letter)[0]["code"] == "12345"
+    assert compose.sql("SELECT worker FROM batches ORDER BY id DESC LIMIT 1")[0]["worker"]
     for running in compose.started:
         assert "postsort@" not in running.output, "A URL was printed with its password."
 

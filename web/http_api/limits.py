@@ -6,6 +6,9 @@ PREFIX = "/api/v1"
 
 LARGEST_UPLOAD_BYTES = 64 * MEBIBYTE
 """The whole body of one upload."""
+LARGE_UPLOAD_BYTES = 4 * MEBIBYTE
+MOST_LARGE_UPLOADS = 2
+"""The large uploads that are in memory at once. The others wait their turn on disk."""
 MOST_FILES = 1000
 LONGEST_JOB_NAME = 200
 LONGEST_WAIT_SECONDS = 300
@@ -13,6 +16,7 @@ MOST_WAITING = 32
 """The requests that may wait for their rows at once. Any more get their answer without waiting."""
 USUAL_PAGE_ROWS = 1000
 MOST_PAGE_ROWS = 5000
+MOST_FILTER_VALUES = 100
 
 
 def is_api(path: str) -> bool:

@@ -55,6 +55,10 @@ def user_with_token(connection: sa.Connection, token: str) -> User | None:
     return next(iter(all_users(connection, users.c.token_hash == hash_token(token))), None)
 
 
+def has_systems(connection: sa.Connection) -> bool:
+    return bool(all_users(connection, users.c.role == Role.SYSTEM))
+
+
 def add_user(connection: sa.Connection, name: str, role: Role) -> tuple[User, str]:
     """Returns the user and their token. A person's arrival ends the shared link."""
     name = parse_name(name)

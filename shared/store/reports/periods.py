@@ -14,6 +14,10 @@ _AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
+class EmptyPeriod(UsageError):
+    """It ends before it begins."""
+
+
 class Period(NamedTuple):
     """From `since` to before `until`. None leaves that end open."""
 
@@ -41,7 +45,7 @@ def parse_period(since: str | None, until: str | None, local: bool = False) -> P
         None if until is None else parse_until(until, local),
     )
     if period.since and period.until and period.until < period.since:
-        raise UsageError(f"--until {until} is earlier than --since {since}.")
+        raise EmptyPeriod(f"--until {until} is earlier than --since {since}.")
     return period
 
 

@@ -1,0 +1,104 @@
+"""Keys, the limits on a request, and clients that would crowd out the keyers."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from http.client import HTTPResponse
+from itertools import islice
+
+import pytest
+
+from postsort.web.connections import MOST_CONNECTIONS
+from postsort.web.http_api.limits import LARGEST_UPLOAD_BYTES, MOST_WAITING
+from tests.support.mailroom import Mailroom
+from tests.support.scans import file_of_codes
+from tests.support.servers import HOST
+from tests.support.stations import Site, Station
+from tests.web.client import Keyer
+
+LETTER = file_of_codes("PNG", ["12345"])
+UPLOAD = "/api/v1/jobs/day/scans"
+
+
+def begin(site, head):
+    connection = socket.create_connection((HOST, site.port), timeout=60)
+    connection.sendall(head.encode())
+    return connection
+
+
+def test_only_a_systems_key_opens_the_api_and_only_until_it_is_removed(postsort):
+    site = Site(postsort)
+    person = postsort.run("users", "add", "boss", "--role", "supervisor").stdout.split()[-1]
+    assert site.key not in str(postsort.sql("SELECT * FROM users"))
+    paths = [f"/api/v1/{path}" for path in ("openapi.json", "results", "events")] + ["/metrics"]
+    assert [site.station().request("GET", path).status for path in paths] == [200] * 4
+    assert site.station().request("GET", "/api/queue").status == 401
+    cookie = {"Cookie": Keyer(person).cookie}
+    postsort.run("users", "remove", "station")
+    for key in (None, "wröng", person.rpartition("=")[2], site.key):
+        stranger = Station(site.port, key)
+        answers = [stranger.request("GET", p, headers=cookie) for p in [*paths, "/api/v1/none"]]
+        for answer in [*answers, stranger.send("day", {"a.png": LETTER})]:
+            assert (answer.status, answer.json["cause"]) == (401, "unauthorized")
+            assert answer.getheader("WWW-Authenticate") == "Bearer"
+        assert stranger.request("GET", "/healthz").status == 200
+    assert postsort.sql("SELECT * FROM jobs") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "expected"),
+    [
+        (UPLOAD, f"Content-Length: {LARGEST_UPLOAD_BYTES + 1}", (413, "too_large")),
+        (UPLOAD, f"Content-Length: {10**12}\r\nExpect: 100-continue", (413, "too_large")),
+        ("/login", "Content-Length: 100000", (413, "too_large")),
+        (UPLOAD, "Content-Length: many", (400, "bad_request")),
+    ],
+)
+def test_a_refusal_comes_as_json_before_any_of_the_body(sqlite_site, path, headers, expected):
+    with begin(sqlite_site, f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n") as connection:
+        assert b" 100 " not in connection.recv(16, socket.MSG_PEEK)
+        answer = HTTPResponse(connection)
+        answer.begin()
+        assert (answer.status, json.load(answer)["cause"]) == expected
+
+
+def test_a_client_that_sends_too_much_still_gets_its_413(sqlite_site):
+    station = sqlite_site.station()
+    answer = station.send("large", {"a.png": bytes(LARGEST_UPLOAD_BYTES)})
+    assert answer.status == 413 and "64 MiB" in answer.json["error"]
+    chunks = iter([bytes(LARGEST_UPLOAD_BYTES // 8)] * 9)
+    assert station.request("POST", UPLOAD, chunks).json["cause"] == "too_large"
+    assert station.rows("large", {"a.png": LETTER + bytes(3 << 20)})[0]["code"] == "12345"
+
+
+def test_an_unknown_path_or_method_is_told_in_json(sqlite_site):
+    station = sqlite_site.station()
+    assert station.request("GET", "/api/v1/nothing").json["cause"] == "not_found"
+    answer = station.request("GET", UPLOAD)
+    assert answer.json["cause"] == "method_not_allowed" and "POST" in answer.getheader("Allow")
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_waiting_and_stalled_clients_leave_room_for_a_keyer(cluster):
+    site, clients = Site(cluster), 2 * MOST_WAITING
+    with Mailroom(cluster.database_url) as mailroom:
+        [piece] = mailroom.waiting(mailroom.job())
+    with ThreadPoolExecutor(clients) as threads, ExitStack() as stalled:
+        stalled.callback(site.server.kill)
+        waiting = [
+            threads.submit(site.station().send, "day", {f"{number}.png": LETTER}, wait=170)
+            for number in range(clients)
+        ]
+        turned_away = islice(as_completed(waiting), clients - MOST_WAITING)
+        assert {answer.result().status for answer in turned_away} == {202}
+        for _ in range(MOST_CONNECTIONS + 100):
+            head = f"POST {UPLOAD} HTTP/1.1\r\nContent-Length: 1000\r\n\r\n--"
+            stalled.enter_context(begin(site, head))
+        keyer = Keyer(site.link)
+        keyer.claim()
+        assert keyer.answer(piece, "12345")["outcome"] == "saved"
+        assert site.station().request("GET", "/healthz").status == 200
+        assert sum(not answer.done() for answer in waiting) == MOST_WAITING
+        cluster.start_worker()
+        assert sum(answer.result().status == 200 for answer in waiting) == MOST_WAITING
