@@ -110,14 +110,14 @@ services:
     <<: *postsort
     command: [review, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
-      <<: *database
+      <<: [*database, *broker, *reading-options]
       POSTSORT_REVIEW_URL:
       POSTSORT_IMAGE_DAYS:
+    volumes:
+      - ./config:/config:ro
     ports:
       - 127.0.0.1:8000:8000
-    depends_on:
-      migrate:
-        condition: service_completed_successfully
+    depends_on: *ready
     healthcheck:
       test:
         - CMD
