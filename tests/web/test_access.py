@@ -16,13 +16,14 @@ from tests.web.client import Keyer, Visitor, add_person, serve
 
 
 def every_request(mailroom):
-    """The blueprint, method and path of all that the server answers, but the sign-in form."""
+    """The blueprint, method and path of all that the server answers, but what is open to all."""
     [piece] = mailroom.waiting(mailroom.job())
     routes = create_app(Service(mailroom.database, "http://127.0.0.1:1", 1)).url_map
-    rules = [rule for rule in routes.iter_rules() if rule.rule != "/login"]
+    rules = [rule for rule in routes.iter_rules() if rule.rule not in ("/login", "/healthz")]
     assert len(rules) > 10
+    values = {"piece_id": piece, "filename": "desk.js", "name": "day", "upload": "0" * 32}
     for rule in rules:
-        _, path = rule.build({"piece_id": piece, "filename": "desk.js"}, append_unknown=False)
+        _, path = rule.build(values, append_unknown=False)
         for method in rule.methods:
             yield rule.endpoint.partition(".")[0], method, path
 
@@ -50,7 +51,8 @@ def test_a_keyer_reaches_nothing_but_the_keying_page(server, sqlite_mailroom):
         for part, method, path in every_request(sqlite_mailroom)
         if part not in ("access", "keying", "static")
     }
-    assert refused == {(part, 403) for part in ("dashboard", "search", "piece", "people")}
+    for_supervisors = {(part, 403) for part in ("dashboard", "search", "piece", "people")}
+    assert refused == for_supervisors | {(part, 401) for part in ("api", "api-docs", "metrics")}
 
 
 @pytest.mark.parametrize(
