@@ -11,8 +11,9 @@ from postsort.shared.exports.tables import Encoder, Table, encode_rows
 from postsort.shared.names import printable
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
-_NEEDS_CARE = re.compile(r'[,;"\t\r\n]|\0[\s=+\-@＝＋－＠]')
+_QUOTED = ',;"\t\r\n'
+_NEEDS_QUOTES = re.compile(f"[{_QUOTED}]")
+_MAY_BEGIN_FORMULA = re.compile(r"\0[\s=+\-@＝＋－＠]")
 
 
 def write_csv(table: Table, file: BinaryIO) -> None:
@@ -31,7 +32,10 @@ def _csv_numbers(values: Sequence[float | None]) -> Iterable[str]:
 
 def _csv_texts(values: Sequence[str | None]) -> Iterable[str]:
     texts = [value or "" for value in values]
-    return map(_csv_text, texts) if _NEEDS_CARE.search("\0" + "\0".join(texts)) else texts
+    joined = "\0" + "\0".join(texts)
+    # A search for each character is many times quicker than one pattern for them all.
+    needs_care = any(c in joined for c in _QUOTED) or _MAY_BEGIN_FORMULA.search(joined)
+    return map(_csv_text, texts) if needs_care else texts
 
 
 def _csv_text(text: str) -> str:

@@ -111,9 +111,11 @@ def _column_letters(number: int) -> str:
 
 def _texts(values: Sequence[str | None]) -> Iterable[str]:
     joined = "/".join(filter(None, values))
-    if _UNSAFE.search(joined):
+    is_printable = joined.isprintable()
+    # These searches are many times quicker than the pattern.
+    if not is_printable or any(mark in joined for mark in ("&", "<", ">", "_x")):
         values = [value and _UNSAFE.sub(_escape, value) for value in values]
-    tag = "<t>" if joined.isprintable() and " " not in joined else '<t xml:space="preserve">'
+    tag = "<t>" if is_printable and " " not in joined else '<t xml:space="preserve">'
     return [
         f'<c s="1" t="inlineStr"><is>{tag}{value}</t></is></c>' if value else _EMPTY
         for value in values

@@ -14,7 +14,6 @@ from postsort.shared.statuses import Status
 from postsort.shared.store.jobs.records import all_jobs
 from postsort.shared.store.reports import piece_counts
 from postsort.shared.store.reports.periods import Period
-from postsort.shared.store.tables import pieces
 
 _COLUMN_OF_STATUS = {
     Status.ACCEPTED: "accepted",
@@ -51,7 +50,6 @@ def percent_of(part: int, whole: int) -> float | None:
 
 
 def report_by_job(connection: sa.Connection, jobs: Sequence[int], period: Period) -> Report:
-    """Each report counts the pieces of `jobs`, or of all, that were first read in the period."""
     counts = _count(connection, piece_counts.count_by_job, attrgetter("job"), jobs, period)
     names = {job.id: job.label for job in all_jobs(connection)}
     lines = {(job, names[job]): counts[job] for job in sorted(counts)}
@@ -71,16 +69,13 @@ def report_by_day(connection: sa.Connection, jobs: Sequence[int], period: Period
 
 def _count(
     connection: sa.Connection,
-    count_by: Callable[[sa.Connection, piece_counts.Conditions], Counter[tuple[Any, Any]]],
+    count_by: Callable[[sa.Connection, piece_counts.Chosen], Counter[tuple[Any, Any]]],
     line_of: Callable[[piece_counts.Audit], Any],
     jobs: Sequence[int],
     period: Period,
 ) -> Mapping[Any, Counter[str]]:
     """For each job, tray or day, the counts by column."""
-    chosen = list(period.holds(pieces.c.created_at))
-    if jobs:
-        # With the statuses named, the index of the statuses finds the jobs' rows.
-        chosen += [pieces.c.job_id.in_(jobs), pieces.c.status.in_(Status)]
+    chosen = piece_counts.Chosen(jobs, period)
     counts: defaultdict[Any, Counter[str]] = defaultdict(Counter)
     for (line, status), count in count_by(connection, chosen).items():
         counts[line][_COLUMN_OF_STATUS[status]] += count

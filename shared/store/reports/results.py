@@ -103,6 +103,3 @@ def _kind(column_type: sa.types.TypeEngine[Any]) -> Kind:
     if isinstance(column_type, Moment):
         return "time"
     return "text" if isinstance(column_type, sa.String) else "number"
-
-
-_as_exported = as_exported
