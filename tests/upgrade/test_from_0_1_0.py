@@ -15,6 +15,7 @@ import pytest
 import sqlalchemy as sa
 
 from postsort import api
+from postsort.shared.feed_order import feed_key, queue_key
 from postsort.shared.store.database import open_database
 from scripts import write_reference
 from tests.support.programs import postgres_path
@@ -86,6 +87,18 @@ def test_migrating_keeps_every_row_decision_and_image(released):
     for image in (before["piece_images"][0], before["piece_images"][-1]):
         released.run("review", "show", image["piece_id"], "--save", "shown.png")
         assert (released.cwd / "shown.png").read_bytes() == image["png"]
+
+
+def test_migrated_rows_have_their_paths_and_feed_order(released, site):
+    released.run("migrate")
+    rows = json.loads(released.run("results", "--format", "json").stdout)
+    assert all(Path(row["path"]).is_file() for row in rows)
+    moved = {Path(row["path"]) for row in rows if row["path"].startswith(f"{site}/sorted/")}
+    assert moved == set((site / "sorted").iterdir())
+    keys = released.sql("SELECT source, feed_key FROM pieces")
+    assert all(row["feed_key"] == feed_key(row["source"]) for row in keys)
+    queue = released.sql("SELECT * FROM pieces JOIN review_items ON id = piece_id")
+    assert queue and all(row["queue_key"] == queue_key(row["source"], row["page"]) for row in queue)
 
 
 def test_the_database_keeps_the_identity_under_which_its_batches_wait_in_redis(released, site):
