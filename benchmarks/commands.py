@@ -32,12 +32,15 @@ class Stopwatch(Bench):
         met = under is None or seconds < under
         self.report(label, f"{seconds:8.3f} s", under and f"under {under} s", met)
 
-    def command(self, label, postsort, *args, under=None):
+    def command(self, label, postsort, *args, under=None, megabytes=None):
         """Time one run of a command, and say what its largest process took of memory."""
         with PeakMemory(postsort, after=len(postsort.started)) as peak:
             seconds = timed(postsort, *args)
-        figure = f"{seconds:8.3f} s {max(peak.megabytes.values(), default=0):6.0f} MB"
-        self.report(label, figure, under and f"under {under} s", not under or seconds < under)
+        used = max(peak.megabytes.values(), default=0)
+        limits = [(seconds, under, "s"), (used, megabytes, "MB")]
+        target = " and ".join(f"under {limit} {unit}" for _, limit, unit in limits if limit)
+        met = all(figure < limit for figure, limit, _ in limits if limit)
+        self.report(label, f"{seconds:8.3f} s {used:6.0f} MB", target, met)
 
 
 def start(bench):
@@ -86,7 +89,7 @@ def large(bench):
 
 
 def queries(bench):
-    """Questions and exports at a million rows (at full size), copied from 1,000 real ones"""
+    """Questions at a million rows (at full size), copied from 1,000 real ones"""
     folder = inputs.write_fields(bench.scratch / "thousand", 1000)
     copies = bench.scaled(1000)
     for database in ("sqlite", "postgres"):
@@ -98,9 +101,8 @@ def queries(bench):
                 postsort.sql("ANALYZE")  # As autovacuum does within a minute.
             check_rows(postsort, copies * 1000)
             bench.command(f"{database}: status", postsort, "status", under=1)
-            exports = (f"results --format {to} --out all.{to}" for to in ("csv", "json", "xlsx"))
             questions = ("results", "results --code 12345", "results --status review", "bins")
-            for words in (*questions, "review list", *exports, "delete 1 --yes"):
+            for words in (*questions, "review list", "delete 1 --yes"):
                 bench.command(f"{database}: {words}", postsort, *words.split())
 
 

@@ -1,23 +1,27 @@
-"""Exports, pick lists and reports on a database of a million rows (at full size)."""
+"""Reports, exports, pick lists and events on a database of a million rows (at full size).
+
+`python -m benchmarks.review_latency search` times the review page's search at that size.
+"""
 
 import random
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 
-from benchmarks.bench import check_rows, parser_for
+from benchmarks.bench import check_rows, parser_for, timed
 from benchmarks.commands import Stopwatch
 from postsort.shared.store.bulk import insert_rows
 from postsort.shared.store.piece_writes import Row, insert_pieces
-from postsort.shared.store.tables import decisions, pieces, review_items
+from postsort.shared.store.tables import REVISION, decisions, pieces, review_items
 from tests.support.mailroom import Mailroom
 
 ROWS = 1_000_000
 LETTERS_A_TRAY = 400
 ROWS_A_BATCH = 4000
-EXPORT_SECONDS = 10
-"""Twice what an export took before it had an order."""
 REPORT_SECONDS = 2
+FLAT_MEGABYTES = 100
+"""The command starts at about half of this, and the rows alone would take ten times as much."""
 
 
 def rows_of(names, chance):
@@ -76,20 +80,32 @@ def add_keying(connection):
     connection.execute(decisions.insert(), answers)
 
 
+def release_seconds(bench, postsort, words):
+    """Release 0.1.0 reads the same view, and needs only to find its own number for the schema."""
+    postsort.sql("UPDATE alembic_version SET version_num = '0001'")
+    seconds = timed(postsort, *words.split(), program=bench.options.release.absolute())
+    postsort.sql("UPDATE alembic_version SET version_num = :number", number=REVISION)
+    bench.seconds(f"release 0.1.0: {words}", seconds)
+    return seconds
+
+
 def measure(bench, database):
     with bench.postsort(database) as postsort:
         with Mailroom(postsort.database_url) as mailroom:
             fill(mailroom, bench.scaled(ROWS))
         check_rows(postsort, bench.scaled(ROWS))
-        targets = {
-            **{f"results --out all.{to}": EXPORT_SECONDS for to in ("csv", "json", "xlsx")},
-            **{f"picklist 1 --out list.{to}": None for to in ("csv", "html")},
-            "picklist 1 --bin 100": None,
-            **{f"report --by {by}": REPORT_SECONDS for by in ("job", "tray", "keyer", "day")},
-            "report --by tray --since 1d": REPORT_SECONDS,
-        }
-        for words, seconds in targets.items():
-            bench.command(words, postsort, *words.split(), under=seconds)
+
+        def run(words, under=None):
+            bench.command(words, postsort, *words.split(), under=under, megabytes=FLAT_MEGABYTES)
+
+        for by in ("job", "tray", "keyer", "day", "tray --job 1 --since 1d"):
+            run(f"report --by {by}", under=REPORT_SECONDS)
+        for words in (f"results --out all.{to}" for to in ("csv", "json", "xlsx")):
+            before = bench.options.release and release_seconds(bench, postsort, words)
+            run(words, under=before and round(2 * before, 1))
+        for options in ("--out list.csv", "--out list.html", "--bin 100"):
+            run(f"picklist 1 {options}")
+        run("events")
 
 
 def sqlite(bench):
@@ -105,4 +121,11 @@ def postgres(bench):
 PARTS = {part.__name__: part for part in (sqlite, postgres)}
 
 if __name__ == "__main__":
-    Stopwatch(parser_for(__doc__, PARTS).parse_args()).run(PARTS)
+    parser = parser_for(__doc__, PARTS)
+    parser.add_argument(
+        "--release",
+        type=Path,
+        metavar="PROGRAM",
+        help="the `postsort` of release 0.1.0; an export may then take twice as long as its own",
+    )
+    Stopwatch(parser.parse_args()).run(PARTS)
