@@ -22,6 +22,9 @@ _REDO_STATES = {
     "gone": ("file gone", " (they keep their readings)"),
     "changed": ("file changed", " (they keep their readings)"),
 }
+_REDO_STATES_OF_UPLOADS = {
+    "gone": ("not read", " (uploads are not kept, so only new ones are read with these options)")
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -99,9 +102,10 @@ def echo_redo(outcome: "RedoOutcome") -> None:
     job, tally = outcome.progress.job, outcome.tally
     heading = f"Job {job.id} ({job.label}) is redone in {outcome.seconds:.1f} s: "
     heading += f"{count(tally.changed_bin, 'piece')} changed bin, of {outcome.progress.rows:,}."
+    states = _REDO_STATES | (_REDO_STATES_OF_UPLOADS if job.takes_uploads else {})
     facts = {
         label: f"{number:,}{words}"
-        for state, (label, words) in _REDO_STATES.items()
+        for state, (label, words) in states.items()
         if (number := tally.states[state])
     }
     facts |= status_counts(outcome.progress)

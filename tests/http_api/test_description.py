@@ -28,6 +28,7 @@ def test_the_examples_work_as_written(sqlite_site):
     first, *others = lines_under(PAGE, "Get a key")
     assert [line.partition("=")[0] for line in others] == ["URL", "postsort review serve"]
     headings = "Send a letter", "Send a tray", "Reading options", "Fetch results", "Stop a job"
+    headings += ("Change a job's options",)
     lines = [first, *(line for heading in headings for line in lines_under(PAGE, heading))]
     output = paste(postsort, lines, URL=sqlite_site.url).stdout
     assert '"cause"' not in output and '"bin": "Schenectady"' in output and '"seq"' in output

@@ -76,6 +76,16 @@ def test_cancel_holds_a_job_until_it_is_resumed_and_delete_drops_its_bytes(clust
     assert station.send("held", {"b.png": LETTER}).status == 409
 
 
+@only_sqlite
+def test_redo_leaves_an_unread_upload_to_be_read_with_the_new_plan(cluster):
+    station = Site(cluster).station()
+    location = station.send("day", {"a.png": LETTER}, wait=0).json["location"]
+    (cluster.cwd / "bins.csv").write_text("prefix,bin\n123,Albany\n")
+    cluster.run("redo", "day", "--plan", "bins.csv", "--min-margin", 0)
+    cluster.start_worker()
+    assert station.request("GET", f"{location}?wait=120").json["results"][0]["bin"] == "Albany"
+
+
 def test_a_file_that_crashes_or_hangs_the_reader_fails_alone(postsort):
     site = Site(postsort, env={"PYTHONPATH": POISON, "POSTSORT_HANG_SECONDS": 2})
     paths = [poisoned(postsort.cwd, effect) for effect in (b"SEGV", b"HANG")]

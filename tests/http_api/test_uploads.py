@@ -104,9 +104,9 @@ def test_only_the_request_that_opens_a_job_sets_its_options(station):
     assert station.rows("options", {"1.png": LETTER}, **options)[0]["bin"] == "7"
     assert station.rows("options", {"2.png": LETTER}, **options)[0]["bin"] == "7"
     assert station.rows("options", {"3.png": OTHER})[0]["reason"] == "not_in_plan"
-    assert station.rows("options", {"4.png": LETTER}, country="us")
+    assert station.rows("options", {"4.png": LETTER}, country="us", duplex="false")
     others = {"digits": "4", "country": "DE", "min_margin": 9, "model": "svd", "rotate": 90}
-    others |= {"audit": 1, "region": "0,0,1,.5", "priority": "normal"}
+    others |= {"audit": 1, "region": "0,0,1,.5", "duplex": "true", "priority": "normal"}
     for name, value in others.items():
         answer = station.send("options", {"1.png": LETTER}, **{name: value})
         assert refusal(answer) == (409, "options_differ") and f"`{name}`" in answer.json["error"]
@@ -115,6 +115,42 @@ def test_only_the_request_that_opens_a_job_sets_its_options(station):
     assert refusal(answer) == (409, "options_differ")
     job = station.get("jobs/options")
     assert (job["pieces"], job["priority"]) == (4, "high")
+
+
+def test_duplex_pairs_the_images_of_one_request(station):
+    blank = file_of_codes("PNG", [""])
+    sent = [
+        [("front.png", blank), ("back.png", LETTER)],
+        [("front.png", blank), ("back.png", OTHER), ("lone.png", LETTER)],
+        [("tray.tif", file_of_codes("TIFF", ["12345", "", "", "60614"]))],
+    ]
+    rows = [row for files in sent * 2 for row in station.rows("sides", files, duplex="true")]
+    assert [(row["source"], row["page"], row["guess"]) for row in rows[:5]] == [
+        ("front.png", 1, "12345"),
+        ("front.png", 1, "60614"),
+        ("lone.png", 1, "12345"),
+        ("tray.tif", 1, "12345"),
+        ("tray.tif", 3, "60614"),
+    ]
+    assert rows[5:] == rows[:5]
+    [row] = station.rows("sides", [("front.png", LETTER), ("back.png", b"broken")])
+    assert row["status"] == "review" and "back.png" in row["detail"]
+
+
+def test_redo_bins_uploads_anew_and_its_options_hold_for_those_to_come(site, station):
+    first = station.send(
+        "redone", {"a.png": LETTER}, parts=[("plan", "old.csv", PLAN)], bin_column="bin"
+    )
+    (site.postsort.cwd / "new.csv").write_text("prefix,bin\n123,Albany\n")
+    summary = site.postsort.run("redo", "redone", "--min-margin", 0).stdout
+    assert "uploads are not kept" in summary and " old.csv, column bin (" in summary
+    site.postsort.run("redo", "redone", "--plan", "new.csv")
+    [row] = station.rows("redone", {"a.png": LETTER})
+    assert (row["id"], row["bin"]) == (first.json["results"][0]["id"], "Albany")
+    assert station.rows("redone", {"b.png": LETTER}, min_margin=0)[0]["bin"] == "Albany"
+    stale = station.send("redone", {"c.png": LETTER}, min_margin=1)
+    assert refusal(stale) == (409, "options_differ")
+    assert station.get("jobs/redone")["state"] == "finished"
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,11 @@ class UploadQuery(Wait):
     )
     rotate = _number(-360, 360, "Degrees to turn each page clockwise.")
     audit = _number(0, 1, "The share of accepted pieces that a person keys blind.")
+    duplex = fields.Boolean(
+        truthy={"true", "True", "1"},
+        falsy={"false", "False", "0"},
+        metadata={"description": "Two images of one request are the two sides of one piece."},
+    )
 
 
 class UploadParts(Schema):

@@ -61,7 +61,7 @@ class Uploader:
                     raise JobCancelled(name)
             split = split or self._splitters.split(files)
             job = job or self._open_job(name, asked)
-            if job and (upload := self._store(job, key, pieces_of(split))):
+            if job and (upload := self._store(job, key, pieces_of(split, job.recipe.duplex))):
                 return upload
 
     def resume(self, job: Job) -> None:

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
+from postsort.shared.intake.pairing import pair_files
 from postsort.shared.intake.splitting import Splitter, failed_scan
 from postsort.shared.intake.uploads.refusals import TooManyBytes
 from postsort.shared.names import printable
@@ -77,9 +78,12 @@ class Splitters:
                 self._idle.put(splitter)
 
 
-def pieces_of(split: Sequence[Sequence[Scan]]) -> list[Scan]:
+def pieces_of(split: Sequence[Sequence[Scan]], duplex: bool) -> list[Scan]:
     """One scan for each piece, in the order of the request, and none twice."""
-    scans = [scan for pages in split for scan in pages]
+    if duplex:
+        scans = [_with_both_digests(scan) for scan in pair_files(split)]
+    else:
+        scans = [scan for pages in split for scan in pages]
     return list({(scan.name, scan.page, scan.digest): scan for scan in scans}.values())
 
 
@@ -91,6 +95,13 @@ def _as_uploaded(page: Scan, file: UploadedFile) -> Scan:
     if page.failure and not page.failure.trace:
         page = page._replace(failure=page.failure._replace(trace=UNKNOWN))
     return page._replace(digest=file.digest)
+
+
+def _with_both_digests(scan: Scan) -> Scan:
+    """Blank first sides may be alike in name and bytes, and yet belong to different letters."""
+    if scan.back is None:
+        return scan
+    return scan._replace(digest=file_digest(_hash([scan.digest, scan.back.digest])))
 
 
 def _hash(values: object) -> bytes:

@@ -13,6 +13,7 @@ from postsort.shared.intake.loading import load_recipe, loading_ahead
 from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.intake.uploads.files import UploadedFile
 from postsort.shared.intake.uploads.refusals import OptionsDiffer, OptionsUnusable
+from postsort.shared.names import stored_name
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.jobs.records import Job
 
@@ -32,7 +33,14 @@ def recipe_to_open(asked: Asked, defaults: ReadingOptions) -> tuple[Recipe, Blob
     if "plan" in dict(asked.tables):
         defaults = replace(defaults, bin_column=None)
     with _options(asked, defaults) as options:
-        return _load(options)
+        recipe, blobs = _load(options)
+    # A request's table is known by the name that it came with, and not by its temporary file.
+    names: dict[str, Any] = {
+        f"{option}_name": stored_name(file.name) for option, file in asked.tables
+    }
+    if "plan_name" in names and options.bin_column:
+        names["plan_name"] += f", column {stored_name(options.bin_column)}"
+    return replace(recipe, **names), blobs
 
 
 def check_same_options(asked: Asked, job: Job) -> None:
@@ -42,8 +50,8 @@ def check_same_options(asked: Asked, job: Job) -> None:
         differences.append("--priority")
     if differences:
         raise OptionsDiffer(
-            f"The job {job.name!r} was opened with another {' and '.join(differences)}. Leave "
-            "that out, or send to a new job."
+            f"The job {job.name!r} has another {' and '.join(differences)}. Leave that "
+            "out, or send to a new job."
         )
 
 

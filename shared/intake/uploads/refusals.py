@@ -15,7 +15,7 @@ class JobCancelled(UsageError):
 
 
 class OptionsDiffer(UsageError):
-    """The job was opened with other reading options."""
+    """The job has other reading options, from its first request or from a `redo`."""
 
 
 class OptionsUnusable(UsageError):
