@@ -1,7 +1,7 @@
 """Split a TIFF or PDF into pages that travel alone, without decoding any."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import BinaryIO
 
 from postsort.shared.scans.failures import ScanError
@@ -23,11 +23,12 @@ def may_hold_many_pages(head: bytes) -> bool:
     return head[:1] not in _PNG_OR_JPEG and format_of(head) in ("TIFF", "PDF")
 
 
-def split_pages(file: BinaryIO) -> Iterator[Page]:
+def split_pages(file: BinaryIO, wanted: Container[int] | None = None) -> Iterator[Page]:
     """Each page of an open TIFF or PDF in turn, holding one at a time.
 
     There is always at least one. A broken page comes with its `error`, and so does one page after
     the last whole one when the file's tail is missing. Only OSError is raised.
+    With `wanted`, pages of other numbers are only counted, and come empty.
     """
     number = 0
     try:
@@ -38,9 +39,9 @@ def split_pages(file: BinaryIO) -> Iterator[Page]:
             # Loading pikepdf takes time that a folder without PDFs should not pay.
             from postsort.shared.scans.pdf.pages import split_pdf
 
-            pages = split_pdf(file, size)
+            pages = split_pdf(file, size, wanted)
         else:
-            pages = split_tiff(file, size)
+            pages = split_tiff(file, size, wanted)
         for page in pages:
             number = page.number
             yield page

@@ -23,6 +23,10 @@ class Page:
     error: ScanError | None = None
 
     @classmethod
+    def skipped(cls, number: int) -> Self:
+        return cls(number, b"", b"")
+
+    @classmethod
     def failed(cls, number: int, error: ScanError) -> Self:
         return cls(number, b"", digest_of([error.reason.encode()]), error)
 

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -32,7 +32,7 @@ BROKEN = (
 Entries = dict[str, Any]
 
 
-def split_pdf(file: BinaryIO, size: int) -> Iterator[Page]:
+def split_pdf(file: BinaryIO, size: int, wanted: Container[int] | None) -> Iterator[Page]:
     """Each page in turn. Raises ScanError where the rest of the file cannot be reached."""
     end = find_end(file, size)
     whole = end is not None
@@ -47,7 +47,8 @@ def split_pdf(file: BinaryIO, size: int) -> Iterator[Page]:
             pages = list(islice(_list_pages(pdf), MAX_PAGES + 1))
             check_pages(len(pages))
             for number, entries in enumerate(pages, 1):
-                yield _page(pdf, entries, number, whole)
+                is_wanted = wanted is None or number in wanted
+                yield _page(pdf, entries, number, whole) if is_wanted else Page.skipped(number)
     except pikepdf.PasswordError:
         raise ScanError("unsupported", "the PDF is locked with a password") from None
     except BROKEN:

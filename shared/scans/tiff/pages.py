@@ -1,6 +1,6 @@
 """Copy each page of a TIFF into a TIFF of its own, still compressed."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import BinaryIO
@@ -21,7 +21,7 @@ _THUMBNAIL, _MASK = 1, 4
 _OLD_THUMBNAIL = 2
 
 
-def split_tiff(file: BinaryIO, size: int) -> Iterator[Page]:
+def split_tiff(file: BinaryIO, size: int, wanted: Container[int] | None) -> Iterator[Page]:
     """Each page in turn. Raises ScanError where the rest of the file cannot be reached."""
     tiff = Tiff(file, size)
     _check_length(tiff)
@@ -34,7 +34,8 @@ def split_tiff(file: BinaryIO, size: int) -> Iterator[Page]:
             role = _role(tiff, tags)
             if role and widest() and (role & _MASK or tiff.integer(tags.get(WIDTH)) < widest()):
                 continue
-            page = Page(number, *copy_image(tiff, tags))
+            is_wanted = wanted is None or number in wanted
+            page = Page(number, *copy_image(tiff, tags)) if is_wanted else Page.skipped(number)
         except ScanError as error:
             page = Page.failed(number, error)
         yield page
