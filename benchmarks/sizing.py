@@ -9,7 +9,7 @@ from benchmarks.bench import check_rows, timed
 from postsort.shared.store.database import open_database
 from postsort.shared.store.jobs import ledger
 from postsort.shared.store.jobs.recording import record_batch
-from postsort.shared.store.jobs.records import find_job
+from postsort.shared.store.jobs.records import find_job, load_blobs
 from postsort.shared.transport.broker import Broker
 from postsort.shared.transport.payloads import unpack
 from postsort.worker.sorter import Sorter
@@ -60,14 +60,15 @@ def recording(database, payloads):
     """All that a worker asks of Postgres for each batch, with the reading done beforehand."""
     with database.read() as connection:
         job = find_job(connection, None)
-        sorter = Sorter(connection, job.recipe)
+        sorter = Sorter(job.recipe, load_blobs(connection, job.recipe))
     results = {key: sorter.sort(unpack(payload)) for key, payload in payloads.items()}
 
     def work():
         for _ in results:
             with database.write() as connection:
                 claim = ledger.claim_next(connection, "benchmark", 60)
-            record_batch(database, job, claim.id, results[claim.key].rows, results[claim.key].held)
+            result = results[claim.key]
+            record_batch(database, job, claim.id, result.rows, result.review_items)
 
     return work
 

@@ -12,11 +12,11 @@ import numpy as np
 from postsort.shared.names import stored_name
 from postsort.shared.outages import patiently
 from postsort.shared.reading.reader import warm_up
-from postsort.shared.recipe import Recipe
+from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs.recording import JobChanged, close_batch, record_batch
-from postsort.shared.store.jobs.records import Job, latest_job
+from postsort.shared.store.jobs.records import Job, latest_job, load_blobs
 from postsort.shared.store.jobs.redo_list import record_rereads
 from postsort.shared.store.jobs.revising import Reread
 from postsort.shared.store.jobs.sides import Side, only_side
@@ -61,7 +61,7 @@ def sort_batch(
                 result.fail(scan, "crashed", f"its batch was tried {MOST_ATTEMPTS} times")
         else:
             sorter = patiently(partial(_sorter, database, job.recipe, job.watched), patience)
-            result = _sort(sorter, scans, batch_id, attempt, give_way)
+            result = sort_scans(sorter, scans, attempt, give_way, f"Batch {batch_id}")
         # If `redo` has changed the job meanwhile, the batch is read again with the new settings.
         with suppress(JobChanged):
             wanted = patiently(partial(_record, database, job, batch_id, scans, result), patience)
@@ -69,19 +69,23 @@ def sort_batch(
     return Counter()
 
 
-def _sort(
+def new_sorter(recipe: Recipe, blobs: Blobs, watched: bool = False) -> Sorter:
+    return (DuplexSorter if recipe.duplex else Sorter)(recipe, blobs, watched)
+
+
+def sort_scans(
     sorter: Sorter,
     scans: Sequence[Scan],
-    batch_id: int,
     attempt: int,
-    give_way: Callable[[], None] | None,
+    give_way: Callable[[], None] | None = None,
+    name: str = "A batch",
 ) -> Sorted:
     try:
         if attempt > 1:
             return sorter.sort_carefully(scans)
         return sort_giving_way(sorter, scans, give_way) if give_way else sorter.sort(scans)
     except Exception:  # Whatever one image set off must not fail its neighbours.
-        log.exception("Batch %d failed, and is read again one piece at a time.", batch_id)
+        log.exception("%s failed, and is read again one piece at a time.", name)
         return sorter.sort_carefully(scans)
 
 
@@ -92,11 +96,11 @@ def _record(
         return _record_rereads(database, job, batch_id, scans, result)
 
     def contents() -> dict[Identity, bytes]:
-        return {_identity(scan): scan.content for scan in scans}
+        return {identity_of(scan): scan.content for scan in scans}
 
     sides = None
     if job.recipe.duplex:
-        sides = {_identity(scan): _sides(scan, result) for scan in scans}
+        sides = {identity_of(scan): _sides(scan, result) for scan in scans}
     return record_batch(database, job, batch_id, result.rows, result.review_items, contents, sides)
 
 
@@ -106,7 +110,7 @@ def _record_rereads(
     rows = {row.identity: row for row in result.rows}
     rereads = {}
     for scan in scans:
-        row = rows[_identity(scan)]
+        row = rows[identity_of(scan)]
         sides = _sides(scan, result) if job.recipe.duplex else [only_side(row)]
         rereads[scan.piece_id or 0] = Reread(row, result.review_items.get(row.identity)), sides
     with database.write() as connection:
@@ -115,14 +119,14 @@ def _record_rereads(
     return wanted
 
 
-def _identity(scan: Scan) -> Identity:
+def identity_of(scan: Scan) -> Identity:
     return stored_name(scan.name), scan.page, scan.digest
 
 
 def _sides(scan: Scan, result: Sorted) -> list[Side]:
     """A piece that the sorter has no sides for has ended its process."""
-    return result.sides.get(_identity(scan)) or [
-        Side(*_identity(side), failure="crashed") for side in scan.sides
+    return result.sides.get(identity_of(scan)) or [
+        Side(*identity_of(side), failure="crashed") for side in scan.sides
     ]
 
 
@@ -134,4 +138,4 @@ def _job(database: Database, job_id: int) -> Job | None:
 @lru_cache(maxsize=3)
 def _sorter(database: Database, recipe: Recipe, watched: bool) -> Sorter:
     with database.read() as connection:
-        return (DuplexSorter if recipe.duplex else Sorter)(connection, recipe, watched)
+        return new_sorter(recipe, load_blobs(connection, recipe), watched)

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import sqlalchemy as sa
 
 from postsort.shared import settings
 from postsort.shared.names import stored_name
+from postsort.shared.postal.directory import Directory
+from postsort.shared.postal.plan import Plan, default_bin
 from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
 from postsort.shared.processes.timers import hang_timer
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
-from postsort.shared.recipe import Recipe
+from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.scans.decode import decode_pages, decode_red, pixel_digest
 from postsort.shared.statuses import Status
 from postsort.shared.store.jobs.queueing import ReviewItem, is_audited
-from postsort.shared.store.jobs.records import load_binning, load_blob, load_directory
 from postsort.shared.store.jobs.revising import NOT_IN_PLAN, no_bin_for
 from postsort.shared.store.jobs.sides import Side
 from postsort.shared.store.piece_writes import Identity, Row
@@ -59,13 +59,13 @@ def storable(detail: str) -> str:
 class Sorter:
     """A job's model, directory and plan, loaded once."""
 
-    def __init__(self, connection: sa.Connection, recipe: Recipe, watched: bool = False) -> None:
-        model = Model.from_bytes(load_blob(connection, recipe.model))
-        directory = load_directory(connection, recipe)
+    def __init__(self, recipe: Recipe, blobs: Blobs, watched: bool = False) -> None:
+        model = Model.from_bytes(blobs[recipe.model])
+        directory = Directory.from_bytes(blobs[recipe.directory]) if recipe.directory else None
         self._rules = recipe.rules
         self._watched = watched
         self._reader = Reader(model, self._rules, None if directory is None else directory.places)
-        self._bin_for = load_binning(connection, recipe)
+        self._bin_for = Plan.from_bytes(blobs[recipe.plan]).bin_for if recipe.plan else default_bin
         self._audit_share = recipe.audit_share
 
     def sort(self, scans: Sequence[Scan]) -> Sorted:

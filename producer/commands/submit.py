@@ -25,6 +25,11 @@ SOME_FAILED = 3
     help="With high, the job goes past others, for workers and for keyers.",
 )
 @click.option("--no-wait", is_flag=True, help="Return once every batch is in Redis.")
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Read up to 500 random pieces, store nothing, and predict the job.",
+)
 @reading_options()
 def submit(
     path: Path,
@@ -32,6 +37,7 @@ def submit(
     again: bool,
     priority: str | None,
     no_wait: bool,
+    dry_run: bool,
     options: ReadingOptions,
 ) -> None:
     """Sort a folder with its subfolders, or one file.
@@ -41,6 +47,7 @@ def submit(
     \b
     Example:
       postsort submit scans/ --digits 5 --plan bins.csv
+      postsort submit scans/ --dry-run
     """
     from postsort.producer.output.console import ProgressBar, show_messages
     from postsort.shared.intake.loading import loading_ahead
@@ -48,6 +55,14 @@ def submit(
 
     if not (path.is_dir() or path.is_file()):
         raise UsageError(f"{path} is neither a folder nor a file. Save the scan to a file first.")
+    real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if dry_run:
+        from postsort.producer.output.prediction import echo_prediction
+        from postsort.shared.dry_run.prediction import predict_job
+
+        show_messages()
+        echo_prediction(predict_job(real, options))
+        return
     if no_wait and not settings.BROKER_URL.text():
         raise UsageError(
             f"--no-wait leaves the work to Celery workers, so it needs a broker: set "
@@ -59,7 +74,6 @@ def submit(
         from postsort.producer.output.summaries import echo_outcome
         from postsort.shared.intake.submitting import Submission, submit_path
 
-        real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         submission = Submission(real, options, job, again, priority, not no_wait)
         with ProgressBar() as bar:
             outcome = submit_path(submission, dispatch, bar.show, loaded)

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -49,8 +49,11 @@ class Folder:
         except OSError:
             return fingerprint_of(name, os.stat_result([0] * 10))
 
-    def load(self, name: str) -> tuple[bytes, Iterable[Scan]]:
-        """A file's fingerprint, empty if none can be trusted, and its pieces, failed ones too."""
+    def load(self, name: str, pages: Container[int] | None = None) -> tuple[bytes, Iterable[Scan]]:
+        """A file's fingerprint, empty if none can be trusted, and its pieces, failed ones too.
+
+        With `pages`, the other pages of a TIFF or PDF come empty, which is much quicker.
+        """
         try:
             if has_clutter_name(name) and self.is_clutter(name):
                 self.passed_over += 1
@@ -65,7 +68,7 @@ class Folder:
                 size = status.st_size
                 data = os.read(file, size if size <= _READ_AT_ONCE else HEAD_BYTES)
                 if may_hold_many_pages(data):
-                    return fingerprint, self._splitter.pages(name, self.root / name)
+                    return fingerprint, self._splitter.pages(name, self.root / name, pages)
                 if len(data) < size:
                     check_page_bytes(size, data)
                     with open(file, "rb", closefd=False) as whole:
@@ -84,15 +87,20 @@ class Folder:
         digest = xxh3_64_intdigest(data) >> 1 if data else NO_CONTENT
         return fingerprint, (Scan(name, 1, digest, data),)
 
-    def load_again(self, wanted: Iterable[tuple[str, int]]) -> Iterator[Scan]:
-        """One scan for each name and page, as the file is now. A long file is split only once."""
+    def load_again(
+        self, wanted: Iterable[tuple[str, int]], pages: Mapping[str, Container[int]] | None = None
+    ) -> Iterator[Scan]:
+        """One scan for each name and page, as the file is now. A long file is split only once.
+
+        `pages` has all that will be wanted of each file, if the caller knows that beforehand.
+        """
         current = None
         scans: Iterator[Scan] = iter(())
         # A page may have several rows, and is then wanted again after its second side.
         latest: deque[Scan] = deque(maxlen=2)
         for name, page in wanted:
             if name != current or (latest and page < latest[0].page):
-                current, scans = name, iter(self.load(name)[1])
+                current, scans = name, iter(self.load(name, pages[name] if pages else None)[1])
                 latest.clear()
             while (not latest or latest[-1].page < page) and (scan := next(scans, None)):
                 latest.append(scan)

@@ -1,7 +1,7 @@
 """Split a TIFF or PDF in another process, since its parser may crash or hang."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -23,12 +23,14 @@ class Splitter:
     def __init__(self) -> None:
         self._sandbox = Sandbox(_split)
 
-    def pages(self, name: str, document: Path | bytes) -> Iterator[Scan]:
-        """A scan for each page, failed ones too."""
+    def pages(
+        self, name: str, document: Path | bytes, wanted: Container[int] | None = None
+    ) -> Iterator[Scan]:
+        """A scan for each page, failed ones too. With `wanted`, other pages come empty."""
         done = tries = 0
         while True:
             try:
-                for scan in self._sandbox.run((name, document, done)):
+                for scan in self._sandbox.run((name, document, done, wanted)):
                     done, tries = done + 1, 0
                     yield scan
                 return
@@ -56,12 +58,12 @@ def failed_scan(name: str, page: int, reason: str, detail: str, trace: str = NOT
     return Scan(name, page, NO_CONTENT, b"", Failure(reason, detail, trace))
 
 
-def _split(task: tuple[str, Path | bytes, int]) -> Iterator[Scan]:
-    name, document, done = task
+def _split(task: tuple[str, Path | bytes, int, Container[int] | None]) -> Iterator[Scan]:
+    name, document, done, wanted = task
     try:
         with _opened(document) as file:
             head = file.read(TRACED_BYTES)
-            for page in islice(split_pages(file), done, None):
+            for page in islice(split_pages(file, wanted), done, None):
                 done = page.number
                 failure = None
                 if error := page.error:

@@ -19,6 +19,7 @@ from tests.store.test_events import add
 from tests.support.commands import SCRIPTS
 from tests.support.desks import StoreDesk
 from tests.support.followers import Follower, exported_rows
+from tests.support.letters import back, front, write_sides
 from tests.support.mailroom import Mailroom
 from tests.support.programs import ROOT, postgres_path
 from tests.support.scans import write_blanks, write_codes, write_digits
@@ -48,7 +49,7 @@ def test_every_kind_of_change_reaches_a_follower(local, mailroom):
     write_blanks(mail, 1)
     whole = (mail / late).read_bytes()
     (mail / late).write_bytes(whole[:100])
-    local.run("submit", mail, "--audit", 1, status=3)
+    local.run("submit", mail, "--job", "tray", "--audit", 1, status=3)
     assert "failed" in {row["status"] for row in follows()}
 
     (mail / late).write_bytes(whole)
@@ -63,6 +64,15 @@ def test_every_kind_of_change_reaches_a_follower(local, mailroom):
     desk.undo(desk.last_request())
     follows()
 
+    (local.cwd / "bins.csv").write_text("prefix,bin\n128,North\n")
+    local.run("redo", 1, "--plan", "bins.csv")
+    assert "North" in {row["bin"] for row in follows()}
+    local.run("redo", 1, "--model", "svd", "--min-margin", 99)
+    follows()
+
+    local.run("submit", mail.rename(local.cwd / "moved"), "--job", "tray")
+    assert all("/moved/" in row["path"] for row in follows())
+
     write_codes(local.cwd / "inbox", ["40004"])
     local.start("watch", "inbox", "--move-to", "done", env={"POSTSORT_SETTLE_SECONDS": 0.1})
     wait_until(lambda: local.sql("SELECT id FROM results WHERE path LIKE '%/done/%'"), "the move")
@@ -71,6 +81,15 @@ def test_every_kind_of_change_reaches_a_follower(local, mailroom):
     local.run("delete", 1, "--yes")
     assert len(follows()) == 1
     assert Follower().apply_lines(local.run("events").stdout).rows == printed_rows(local)
+
+
+def test_a_second_side_that_comes_later_reaches_a_follower(local, mailroom):
+    follower = Follower()
+    for start, page in enumerate([back(), front("12345")], 1):
+        write_sides(local.cwd / "mail", [page], start)
+        local.run("submit", "mail", "--duplex")
+        assert follower.catch_up(mailroom.database).rows == exported_rows(mailroom.database)
+    assert [row["code"] for row in follower.rows.values()] == ["12345"]
 
 
 def test_the_feed_begins_with_the_rows_from_before_the_upgrade(released):  # noqa: F811

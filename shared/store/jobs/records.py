@@ -158,6 +158,11 @@ def load_blob(connection: sa.Connection, key: str) -> bytes:
     return bytes(content)
 
 
+def load_blobs(connection: sa.Connection, recipe: Recipe) -> Blobs:
+    keys = filter(None, (recipe.model, recipe.plan, recipe.directory))
+    return {key: load_blob(connection, key) for key in keys}
+
+
 def load_plan(connection: sa.Connection, recipe: Recipe) -> "Plan | None":
     return _parsed_plan(load_blob(connection, recipe.plan)) if recipe.plan else None
 
