@@ -10,7 +10,7 @@ from postsort.shared.monitoring.health import broker_fault
 from postsort.shared.monitoring.overview import Overview
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import ledger
-from postsort.shared.store.reports.unread import is_sorting
+from postsort.shared.store.reports.unread import is_reading_uploads, is_sorting
 
 
 class Cause(StrEnum):
@@ -46,6 +46,10 @@ def _stuck_jobs(database: Database, overview: Overview) -> Iterator[str]:
     long_ago = overview.counted_at - timedelta(seconds=patience)
     overdue = [batches for batches in overview.unread if batches.since < long_ago]
     unsent = {batches.job_id for batches in overdue if batches.state == ledger.UNSENT}
+    if unsent:
+        with database.read() as connection:
+            # Uploads that wait behind others are not stuck.
+            unsent = set() if is_reading_uploads(connection, patience) else unsent
     untaken = {batches.job_id for batches in overdue if batches.state in ledger.IN_REDIS}
     if untaken and not _workers_are_idle(database, overview, long_ago, patience):
         untaken.clear()

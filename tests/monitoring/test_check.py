@@ -91,11 +91,18 @@ def test_waiting_behind_other_work_is_not_stuck_but_waiting_beside_idle_workers_
 
 
 def test_an_upload_that_no_server_reads_is_stuck_once_it_is_old(mailroom):
-    add_batch(mailroom, mailroom.job(), sent=False)
+    job = mailroom.job()
+    add_batch(mailroom, job, sent=False)
     mailroom.change(jobs, path="")
     assert causes(mailroom) == []
     mailroom.change(batches, created_at=now(LONG_AGO))
     assert causes(mailroom) == ["stuck_job"]
+
+    ahead = add_batch(mailroom, job, sent=False)
+    mailroom.change(batches, key="")
+    with mailroom.database.write() as connection:
+        ledger.mark_done(connection, ahead.id)
+    assert causes(mailroom) == []
 
 
 @pytest.mark.parametrize(("answer", "found"), [("12345", []), ("99999", ["missorts"])])

@@ -40,3 +40,9 @@ def is_sorting(connection: sa.Connection, seconds: float) -> bool:
     working = sa.exists().where(batches.c.state == ledger.WORKING, held)
     done = sa.exists().where(batches.c.done_at > now(-seconds), batches.c.worker.is_not(None))
     return bool(connection.scalar(sa.select(working | done)))
+
+
+def is_reading_uploads(connection: sa.Connection, seconds: float) -> bool:
+    """Whether an uploaded batch was done in the last `seconds`."""
+    done = sa.exists().where(batches.c.done_at > now(-seconds), batches.c.key == "")
+    return bool(connection.scalar(sa.select(done)))
