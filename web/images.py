@@ -1,7 +1,9 @@
 """Stored pictures as a page takes them."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
+from operator import itemgetter
 
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.scans.failures import ScanError
@@ -20,7 +22,11 @@ def data_url(picture: Picture | None) -> str:
     return NO_IMAGE
 
 
-def marks_thumbnail(picture: Picture | None) -> tuple[str, float]:
+def most_marked_thumbnail(sides: Sequence[Picture]) -> tuple[str, float]:
+    return max(map(_marks_thumbnail, sides), key=itemgetter(1), default=(NO_IMAGE, 1.0))
+
+
+def _marks_thumbnail(picture: Picture) -> tuple[str, float]:
     """A small image on which even faint writing is dark, and how much it shows, from 0 to 1."""
     # Only this needs them, and the server starts sooner without.
     import cv2
@@ -29,7 +35,7 @@ def marks_thumbnail(picture: Picture | None) -> tuple[str, float]:
     from postsort.shared.scans.decode import decode_page
 
     try:
-        page = decode_page(picture.content if picture else b"")
+        page = decode_page(picture.content)
     except ScanError:
         return NO_IMAGE, 1.0
     shrink = max(1, -(-max(page.shape) // _THUMBNAIL_PIXELS))

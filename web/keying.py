@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from flask import Blueprint, g, render_template
 
 from postsort.shared.errors import UsageError
-from postsort.shared.pictures.upright import Picture
+from postsort.shared.intake.piece_pictures import PiecePictures
 from postsort.shared.store.access.desk_secrets import hash_token
 from postsort.shared.store.review import decisions, review_queue, undoing
 from postsort.shared.store.review.code_checks import parse_code
@@ -15,7 +15,7 @@ from postsort.shared.store.review.decisions import Answer, Outcome, Request
 from postsort.shared.store.review.review_queue import Desk, Piece
 from postsort.web.fields import Fields
 from postsort.web.guard import write_as_signed_in
-from postsort.web.images import data_url, marks_thumbnail
+from postsort.web.images import data_url, most_marked_thumbnail
 from postsort.web.service import service
 from postsort.web.wording import job_title, keyer_detail, reason_title
 
@@ -26,9 +26,10 @@ BLANKS_A_SHEET = 48
 LONGEST_OUTAGE_SECONDS = 86_400
 _BLIND_DETAIL = "Key what you see. The machine's reading is hidden."
 _ERASED_DETAIL = "This image was erased. Key the code from the letter itself, or press X."
+_NO_FILE_DETAIL = "Its file is out of reach. Key the code from the letter itself, or press S."
 
 Json = dict[str, Any]
-Loaded = tuple[Json, Picture | None]
+Loaded = tuple[Json, PiecePictures]
 
 
 @routes.get("/")
@@ -111,8 +112,8 @@ def list_blanks() -> Json:
         digests, count = decisions.waiting_blanks(
             connection, _desk(fields), fields.job(), fields.ids("spared"), BLANKS_A_SHEET
         )
-        pictures = {piece: review_queue.load_picture(connection, piece) for piece in digests}
-    thumbnails = {piece: marks_thumbnail(picture) for piece, picture in pictures.items()}
+        pictures = {piece: review_queue.load_pictures(connection, piece) for piece in digests}
+    thumbnails = {piece: most_marked_thumbnail(sides) for piece, sides in pictures.items()}
     sheet = [
         {"id": piece, "digest": str(digests[piece]), "image": thumbnails[piece][0]}
         for piece in sorted(digests, key=lambda piece: -thumbnails[piece][1])
@@ -153,17 +154,20 @@ def _hand_back(connection: sa.Connection, desk: Desk, outcome: Outcome) -> Loade
 
 
 def _load(connection: sa.Connection, piece: Piece) -> Loaded:
-    shown, picture = _as_shown(connection, piece), review_queue.load_picture(connection, piece.id)
-    if picture is None:
-        # A guess cannot be confirmed against an image that is not there.
-        shown |= dict.fromkeys(["guess", "runner_up", "box", "doubt"]) | {"detail": _ERASED_DETAIL}
-    return shown, picture
+    return _as_shown(connection, piece), PiecePictures.of(connection, piece)
 
 
 def _with_image(loaded: Loaded) -> Json:
     """Turning a picture takes a moment, so it is done once the database is free again."""
-    shown, picture = loaded
-    return shown | {"image": data_url(picture)}
+    shown, pictures = loaded
+    sides = pictures.load()
+    if not sides:
+        # A guess cannot be confirmed against an image that is not there.
+        shown |= dict.fromkeys(["guess", "runner_up", "box", "doubt"])
+        shown["detail"] = _NO_FILE_DETAIL if pictures.in_file else _ERASED_DETAIL
+    elif len(sides) > 1:
+        shown["other_image"] = data_url(sides[1])
+    return shown | {"image": data_url(sides[0] if sides else None)}
 
 
 def _as_shown(connection: sa.Connection, piece: Piece) -> Json:

@@ -45,6 +45,20 @@ def draw_picture(
     return f"{whole}\n\n{_draw_part(page, part, doubt, columns, shades)}"
 
 
+def stacked_png(pngs: Sequence[bytes]) -> bytes:
+    """A piece's sides in one file, one above the other."""
+    if len(pngs) == 1:
+        return pngs[0]
+    sides = [Image.open(io.BytesIO(png)) for png in pngs]
+    size = max(side.width for side in sides), sum(side.height for side in sides)
+    sheet, top, file = Image.new("L", size, 255), 0, io.BytesIO()
+    for side in sides:
+        sheet.paste(side, (0, top))
+        top += side.height
+    sheet.save(file, "PNG")
+    return file.getvalue()
+
+
 def _draw_part(
     page: Image.Image, place: Part, doubt: Box | None, columns: int, shades: bool
 ) -> str:

@@ -6,6 +6,7 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from postsort.shared.errors import UsageError
+from postsort.shared.intake.piece_pictures import PiecePictures
 from postsort.shared.intake.whereabouts import check_file, stored_path
 from postsort.shared.store.review import decisions, review_queue
 from postsort.shared.store.review.code_checks import parse_code
@@ -27,7 +28,7 @@ def page(piece_id: int, **refusal: Any) -> str:
         except NoSuchPiece:
             abort(404, f"There is no piece {piece_id}.")
         check = service().checks.of(connection, piece)
-        picture = review_queue.load_picture(connection, piece_id)
+        pictures = PiecePictures.of(connection, piece)
         history = decisions.history(connection, piece_id)
         path = stored_path(connection, piece_id)
     return render_template(
@@ -35,7 +36,7 @@ def page(piece_id: int, **refusal: Any) -> str:
         piece=piece,
         job=check.job,
         check=check,
-        image=picture and data_url(picture),
+        images=list(map(data_url, pictures.load())),
         history=history,
         file=check_file(path, piece.digest),
         **refusal,

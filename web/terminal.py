@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from postsort.shared.errors import PostsortError, UsageError
+from postsort.shared.intake.piece_pictures import PiecePictures
 from postsort.shared.names import printable
 from postsort.shared.statuses import Status
 from postsort.shared.store.access.users import parse_name
@@ -18,11 +19,10 @@ from postsort.shared.store.review.review_queue import (
     AUDIT,
     REVIEW,
     Piece,
-    load_picture,
     load_piece,
     waiting_pieces,
 )
-from postsort.web.picture import draw_picture
+from postsort.web.picture import draw_picture, stacked_png
 from postsort.web.wording import job_title
 
 _COLUMNS = ("id", "job", "reason", "guess", "runner_up", "margin", "page", "source")
@@ -49,7 +49,7 @@ def list_pieces(
 def show_piece(database: Database, piece_id: int, columns: int, shades: bool) -> str:
     with database.read() as connection:
         piece = load_piece(connection, piece_id)
-        picture = load_picture(connection, piece_id)
+        pictures = PiecePictures.of(connection, piece)
         check = CodeChecks().of(connection, piece)
         past = history(connection, piece_id)
     facts = list(_facts(piece, check))
@@ -58,19 +58,22 @@ def show_piece(database: Database, piece_id: int, columns: int, shades: bool) ->
         undone = ", undone" if decision.undone_at else ""
         when = f"{decision.decided_at:%Y-%m-%d %H:%M:%S} UTC"
         facts.append(("decision", f"{what} by {decision.keyer} at {when}{undone}"))
-    if picture is None:
+    if not (sides := pictures.load()):
         return aligned([*facts, ("image", _why_no_image(piece))])
     doubt = None if piece.blind else piece.doubt
-    drawing = draw_picture(picture.as_png(), doubt, max(columns, 20), shades, piece.close_up)
+    columns = max(columns, 20)
+    drawing = draw_picture(sides[0].as_png(), doubt, columns, shades, piece.close_up)
+    for other in sides[1:]:
+        drawing += f"\n\nThe other side:\n{draw_picture(other.as_png(), None, columns, shades)}"
     return f"{drawing}\n{aligned(facts)}"
 
 
 def save_image(database: Database, piece_id: int, path: Path) -> None:
     with database.read() as connection:
-        picture = load_picture(connection, piece_id)
-    if picture is None:
+        pictures = PiecePictures.of(connection, load_piece(connection, piece_id))
+    if not (sides := pictures.load()):
         raise PostsortError(f"Piece {piece_id} has no stored image to save.")
-    path.write_bytes(picture.as_png())
+    path.write_bytes(stacked_png([side.as_png() for side in sides]))
 
 
 def decide_piece(
@@ -136,6 +139,8 @@ def _described(checked: CheckedCode) -> str:
 
 
 def _why_no_image(piece: Piece) -> str:
+    if piece.image_in_file:
+        return "none stored, since a new plan put it in review"
     return "purged" if piece.kind else "none: only pieces in review or audit keep theirs"
 
 

@@ -152,6 +152,6 @@ def test_purge_spares_young_images_and_those_that_still_wait(mailroom, one):
     mailroom.change(pieces, pieces.c.id != young, created_at=now(-31 * 86_400))
     assert purge_images(mailroom.database, 30) == 3
     with mailroom.database.read() as connection:
-        kept = [n for n in range(keyed, unaudited + 1) if review_queue.load_picture(connection, n)]
+        kept = [n for n in range(keyed, unaudited + 1) if review_queue.load_pictures(connection, n)]
     assert kept == [waiting, young, unaudited]
     assert mailroom.sql("SELECT count(*) FROM results") == [(6,)]

@@ -3,7 +3,7 @@
 // The desk is without a piece, showing one, or waiting briefly for the server. Only a piece that
 // is showing can be answered. keyboard.js names the actions, and view.js draws the state.
 
-import { Hand, loadPiece } from "./hand.js";
+import { flip, Hand, loadPiece } from "./hand.js";
 import { Outbox } from "./outbox.js";
 import { get, pause, randomKey } from "./server.js";
 
@@ -145,6 +145,10 @@ export class Desk {
     unreadable: () => this.#answer(null),
     clear: () => this.type(""),
     rotate: (piece) => (piece.turned = (piece.turned + 90) % 360),
+    flip: (piece) => {
+      if (piece.other) flip(piece);
+      else this.notice = "This piece has only one side.";
+    },
     zoom: (piece) => piece.zoom.next(),
     zoomOut: (piece) => piece.zoom.back(),
     skip: (piece) => {
@@ -188,7 +192,9 @@ export class Desk {
     const { piece } = this;
     const [request, compared] = [randomKey(), Boolean(piece.keyed)];
     const answer = { request, code, piece, blind: piece.audit && !compared };
-    const body = { request, piece: piece.id, digest: piece.digest, turned: piece.turned, code, insist, compared };
+    // The server keeps the turn of the side that it sent first.
+    const { turned } = piece.flipped ? piece.other : piece;
+    const body = { request, piece: piece.id, digest: piece.digest, turned, code, insist, compared };
     this.#forgetDoubt(piece);
     const replied = this.#send("api/answer", body, answer);
     if (certain && !answer.blind) return this.#leave(piece);

@@ -121,10 +121,26 @@ function outageSeconds() {
 export async function loadPiece(piece) {
   piece.turned = 0;
   piece.typed = "";
-  piece.scan = Object.assign(new Image(), { src: piece.image, alt: "The scanned piece" });
-  await piece.scan.decode().catch(() => (piece.scan.alt = "The stored image cannot be shown."));
+  piece.scan = await loadScan(piece.image, "The scanned piece");
   piece.closeUpScan = Object.assign(piece.scan.cloneNode(), { alt: "The likely code" });
   if (piece.box) await piece.closeUpScan.decode().catch(() => {});
   piece.zoom = new Zoom(piece.scan, piece.box, piece.doubt);
+  if (piece.other_image) {
+    const scan = await loadScan(piece.other_image, "The other side");
+    piece.other = { scan, turned: 0, box: null, doubt: null, zoom: new Zoom(scan) };
+  }
   return piece;
+}
+
+// The two sides change places, each with its own turn and zoom.
+export function flip(piece) {
+  const { other } = piece;
+  for (const key of Object.keys(other)) [piece[key], other[key]] = [other[key], piece[key]];
+  piece.flipped = !piece.flipped;
+}
+
+async function loadScan(src, alt) {
+  const scan = Object.assign(new Image(), { src, alt });
+  await scan.decode().catch(() => (scan.alt = "The stored image cannot be shown."));
+  return scan;
 }

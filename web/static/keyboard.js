@@ -9,6 +9,7 @@ const ACTIONS = {
   r: "rotate",
   "*": "rotate",
   z: "zoom",
+  f: "flip",
   x: "unreadable",
   u: "undo",
   i: "insist",

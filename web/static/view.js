@@ -1,5 +1,7 @@
 // Draws the desk. Text only ever goes in as text nodes, never as markup.
 
+import { WHOLE } from "./zoom.js";
+
 const MOST_MAGNIFIED = 10;
 const ANSWERS_SHOWN = 9;
 const PACE_WINDOW = 100;
@@ -50,11 +52,14 @@ function drawHeading(piece) {
     `#${piece.id} · ${piece.source ? piece.source + page : piece.job_name}`;
 }
 
-function drawScan({ scan, closeUpScan, turned, box, doubt, zoom }) {
+function drawScan({ scan, closeUpScan, turned, box, doubt, zoom, other }) {
   drawPart(element("scan"), scan, zoom.part, turned, box ? null : doubt);
   element("zoomed").hidden = zoom.whole;
   element("scan").classList.toggle("zoomed", !zoom.whole);
   element("box").hidden = element("close-up").hidden = !box;
+  element("other-side").hidden = !other;
+  element("beside").hidden = !box && !other;
+  if (other) drawPart(element("other-side").firstElementChild, other.scan, WHOLE, other.turned, null);
   if (!box) return;
   place(element("box"), box);
   drawPart(element("close-up").firstElementChild, closeUpScan, zoom.aroundBox, turned, doubt);
@@ -63,7 +68,11 @@ function drawScan({ scan, closeUpScan, turned, box, doubt, zoom }) {
 // Fills a frame with one part of a scan, and marks the doubtful digit in it.
 function drawPart(frame, scan, [left, top, right, bottom], turned, doubt) {
   const sheet = frame.firstElementChild;
-  if (sheet.firstChild !== scan) sheet.firstChild.replaceWith(scan);
+  // After a flip the sheet may have lost its scan to the other frame.
+  if (sheet.firstChild !== scan) {
+    sheet.querySelector("img")?.remove();
+    sheet.prepend(scan);
+  }
   const [wide, high] = [right - left, bottom - top];
   const [width, height] = [wide * (scan.naturalWidth || 100), high * (scan.naturalHeight || 30)];
   place(sheet, [-left / wide, -top / high, (1 - left) / wide, (1 - top) / high]);

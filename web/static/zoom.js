@@ -1,6 +1,6 @@
 // Which part of a scan is shown. A part is left, top, right and bottom, as fractions of the scan.
 
-const WHOLE = [0, 0, 1, 1];
+export const WHOLE = [0, 0, 1, 1];
 const SURVEY_PIXELS = 400;
 const FAINTEST_INK = 14;
 // Ink that spans less of the page than this is shown on its own at first.

@@ -65,10 +65,3 @@ def store_pictures(connection: sa.Connection, items: Sequence[tuple[int, ReviewI
     if images:
         columns = "piece_id", "content", "turn", "other_content", "other_turn"
         insert_rows(connection, piece_images, columns, images, {})
-
-
-def load_other_side(connection: sa.Connection, piece_id: int) -> Picture | None:
-    """The stored picture of the side that is less likely to hold the destination."""
-    query = sa.select(*piece_images.c["other_content", "other_turn"]).filter_by(piece_id=piece_id)
-    row = connection.execute(query).first()
-    return Picture(*row) if row and row.other_content else None

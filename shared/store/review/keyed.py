@@ -13,6 +13,11 @@ from postsort.shared.store.review.audit import SAMPLING_WEIGHT
 from postsort.shared.store.review.review_queue import AUDIT, WAITING, Action
 from postsort.shared.store.tables import decisions, jobs, piece_images, pieces, review_items
 
+_SHOWS_ITS_CODE = piece_images.c.other_content.is_(None) | sa.func.coalesce(
+    pieces.c.reason, ""
+).not_in(["blank", "conflict", "no_address", "no_code"])
+"""With these reasons, the keyer may have read the code from the other side."""
+
 
 @dataclass(frozen=True)
 class KeyedPiece:
@@ -59,7 +64,7 @@ def keyed_pieces(connection: sa.Connection) -> Iterator[KeyedPiece]:
         .join_from(review_items, pieces)
         .join(piece_images, piece_images.c.piece_id == pieces.c.id)
         .join(jobs, jobs.c.id == pieces.c.job_id)
-        .where(~WAITING, pieces.c.code.is_not(None))
+        .where(~WAITING, pieces.c.code.is_not(None), _SHOWS_ITS_CODE)
         .order_by(pieces.c.id)
     )
     scale = _audit_scale(connection)

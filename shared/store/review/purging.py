@@ -50,8 +50,13 @@ def erase_image(database: Database, piece_id: int, digest: int | None = None) ->
     with database.write() as connection:
         lock_pieces(connection, [piece_id])
         piece = load_piece(connection, piece_id)
-        delete = piece_images.delete().filter_by(piece_id=piece_id)
-        if digest not in (None, piece.digest) or not connection.execute(delete).rowcount:
+        if digest not in (None, piece.digest):
+            return False
+        if piece.image_in_file:
+            # Its file stays as it is, and is no longer shown.
+            entry = review_items.update().filter_by(piece_id=piece_id)
+            connection.execute(entry.values(image_in_file=False))
+        elif not connection.execute(piece_images.delete().filter_by(piece_id=piece_id)).rowcount:
             return False
         if piece.in_audit:
             connection.execute(review_items.delete().filter_by(piece_id=piece_id))

@@ -103,6 +103,8 @@ class Piece:
     """An audit's first answer, when it differed from the machine's; empty for unreadable."""
     box: Box | None
     one_character: bool | None
+    image_in_file: bool | None
+    """A new plan put it in review without opening its file, so no picture is stored."""
 
     @property
     def in_audit(self) -> bool:
@@ -128,7 +130,7 @@ _PIECES = sa.select(
     ],
     *pieces.c["guess", "runner_up", "margin", "reviewed_by", "created_at"],
     *review_items.c["kind", "priority", "waiting", "doubt", "blind_code"],
-    *review_items.c["box", "one_character"],
+    *review_items.c["box", "one_character", "image_in_file"],
 ).outerjoin_from(pieces, review_items)
 
 
@@ -147,11 +149,11 @@ def load_piece(connection: sa.Connection, piece_id: int) -> Piece:
     raise NoSuchPiece(piece_id)
 
 
-def load_picture(connection: sa.Connection, piece_id: int) -> Picture | None:
-    """None if no picture was kept, or it has been purged."""
-    query = sa.select(*piece_images.c["content", "turn"]).filter_by(piece_id=piece_id)
-    row = connection.execute(query).first()
-    return Picture(*row) if row else None
+def load_pictures(connection: sa.Connection, piece_id: int) -> list[Picture]:
+    """The side that likely holds the destination, then any other. Empty if none is stored."""
+    query = sa.select(*piece_images.c["content", "turn", "other_content", "other_turn"])
+    row = connection.execute(query.filter_by(piece_id=piece_id)).first()
+    return [Picture(*side) for side in (row[:2], row[2:]) if side[0] is not None] if row else []
 
 
 def claimed_by(desk: Desk, seconds: float) -> dict[str, Any]:

@@ -92,7 +92,10 @@ def _can_be_shown_to(request: Request) -> sa.ColumnElement[bool]:
         ~(UNCLAIMED | request.desk.held_under_sign_in),
     )
     has_image = sa.exists().where(piece_images.c.piece_id == decisions.c.piece_id)
-    return has_image & ~taken.correlate(decisions)
+    has_file = sa.exists().where(
+        review_items.c.piece_id == decisions.c.piece_id, review_items.c.image_in_file
+    )
+    return (has_image | has_file.correlate(decisions)) & ~taken.correlate(decisions)
 
 
 def _earlier_blind_code() -> sa.ScalarSelect[str]:
