@@ -7,10 +7,11 @@ from functools import cached_property
 from postsort.shared.postal.countries import COUNTRIES
 from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.reading.arrays import Grey
-from postsort.shared.reading.frame import turn_box
+from postsort.shared.reading.frame import turn_box, turn_page
 from postsort.shared.reading.judge.codes import refuse
 from postsort.shared.reading.judge.numbers import weakness
 from postsort.shared.reading.locate.kind_of_page import is_too_small_for_a_piece
+from postsort.shared.reading.locate.page_ink import PageInk, dark_on_light, find_page_ink
 from postsort.shared.reading.locate.postage import has_postage
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Box, Rules
@@ -20,6 +21,9 @@ _LOWEST_FLAP = 0.55
 _SMALLEST_LONE_CODE, _EDGE = 0.045, 0.2
 """Shares of the page. A number that is smaller, or nearer the edge, may be the printer's."""
 _FILLS_A_CROP = 0.15
+_SHORT_CODE = 4
+_FULLER = 1.5
+"""A side with this many times the marks of the other has plainly more writing."""
 
 _MAY_BE_STOCK = "There is only a number that may be the printer's."
 _MAY_BE_SENDER = "The only code stands where it may be the sender's, on the back."
@@ -55,7 +59,17 @@ class _Side:
 
     @cached_property
     def has_postage(self) -> bool:
-        return not (self.is_blank or self.is_crop) and has_postage(self.page, self.reading.turn)
+        return not (self.is_blank or self.is_crop) and has_postage(self._ink)
+
+    def may_be_front_of(self, side: "_Side") -> bool:
+        """A front has postage, or at least two addresses where a back has one."""
+        if self.is_blank:
+            return False
+        return self.has_postage or len(self._ink.marks) > _FULLER * len(side._ink.marks)
+
+    @cached_property
+    def _ink(self) -> PageInk:
+        return find_page_ink(dark_on_light(turn_page(self.page, self.reading.turn)))
 
     @property
     def may_be_on_flap(self) -> bool:
@@ -94,13 +108,15 @@ def judge_sides(
             return other.index, other.reading
         if _is_flap_of(other, best):
             return best.index, best.reading
+        if other.has_postage and not best.has_postage:
+            return _judge_two_codes(other, best)
         return _judge_two_codes(best, other)
     if not (doubt := _doubt(best, other)):
         return best.index, best.reading
     # The number is not offered as a guess, which one key would confirm.
     if other and other.has_address:
         return other.index, other.reading
-    shown = other if other and other.has_postage else best
+    shown = other if other and other.may_be_front_of(best) else best
     return shown.index, Reading(reason="no_address", detail=doubt, turn=shown.reading.turn)
 
 
@@ -119,7 +135,9 @@ def _unlikeliness(side: _Side) -> tuple[bool, ...]:
 
 def _are_rivals(best: _Side, other: _Side) -> bool:
     """A lone number on a whole sheet is no rival of an address."""
-    if not (best.has_code and other.has_code) or other.may_be_stock_number:
+    # Where the code should stand, a long number counts even if it was not read well.
+    has_number = other.has_code or (other.is_crop and len(other.reading.guess or "") >= _SHORT_CODE)
+    if not (best.has_code and has_number) or other.may_be_stock_number:
         return False
     return other.has_address or other.is_crop or not best.has_address
 
@@ -135,10 +153,14 @@ def _judge_two_codes(best: _Side, other: _Side) -> tuple[int, Reading]:
     if not is_same_code(one.guess or "", two.guess or ""):
         detail = f"One side has {one.guess}, and the other {two.guess}."
         return best.index, refuse(one, "conflict", detail)._replace(runner_up=two.guess)
-    is_fuller = two.accepted and len(two.guess or "") > len(one.guess or "")
-    if is_fuller or two.reason in ("conflict", "struck_out"):
-        return other.index, two
-    return best.index, one
+
+    def standing(side: _Side) -> tuple[bool, bool, int]:
+        reading = side.reading
+        is_contested = reading.reason in ("conflict", "struck_out")
+        return is_contested, reading.accepted, len(reading.guess or "")
+
+    chosen = max(best, other, key=standing)
+    return chosen.index, chosen.reading
 
 
 def _doubt(best: _Side, other: _Side | None) -> str | None:
@@ -156,6 +178,6 @@ def _doubt(best: _Side, other: _Side | None) -> str | None:
     if other and other.has_address:
         is_front = best.has_postage and not other.has_postage
         return None if is_front or not best.has_code else _MAY_BE_SENDER
-    if is_high or (other and other.has_postage):
+    if is_high or (other and other.may_be_front_of(best)):
         return None if best.has_postage else _MAY_BE_SENDER
     return None
