@@ -47,7 +47,7 @@ def redo(bench):
     for number, original in enumerate(islice(cycle(originals), count)):
         os.link(original, folder / f"scan-{number:07}.png")
     plan = bench.scratch / "plan.csv"
-    plan.write_text("prefix,bin\n" + "".join(f"{digit},bin {digit}\n" for digit in range(10)))
+    plan.write_text("prefix,bin\n" + "".join(f"{digit}*,bin {digit}\n" for digit in range(10)))
     for database in ("sqlite", "postgres"):
         with bench.postsort(database) as postsort:
             bench.report(f"{database}: submit", f"{timed(postsort, 'submit', folder):6.1f} s")

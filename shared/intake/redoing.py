@@ -34,6 +34,15 @@ class Redo:
     resets: Collection[str] = ()
     """The fields of the options that go back to their defaults."""
 
+    def __post_init__(self) -> None:
+        for name in self.resets:
+            if getattr(self.options, name) is not None:
+                option = name.replace("_", "-")
+                raise UsageError(
+                    f"--reset {option} goes against --{option} or POSTSORT_{name.upper()}. "
+                    "Leave one of them out."
+                )
+
 
 @dataclass(frozen=True)
 class RedoOutcome:

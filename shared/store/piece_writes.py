@@ -16,6 +16,7 @@ from postsort.shared.store.clock import read_clock
 from postsort.shared.store.tables import pieces
 
 _ID_LOCK = int.from_bytes(b"ids")
+_ARRAY_OF: dict[type, Any] = {int: sa.BigInteger, float: sa.Double, str: sa.Text}
 
 Identity = tuple[str, int, int]
 """Source, page and digest. A job has one row for each."""
@@ -89,9 +90,7 @@ def update_each_piece(
     ids = list(connection.scalars(query.with_for_update(key_share=True)))
     if ids:
         moment, met = read_clock(connection), set(ids)
-        update = pieces.update().where(pieces.c.id == sa.bindparam("piece"))
-        values = [dict(zip(("piece", *columns), row, strict=True)) for row in rows if row[0] in met]
-        connection.execute(update.values(updated_at=moment), values)
+        _update_rows(connection, columns, [row for row in rows if row[0] in met], moment)
         change_log.note_ids(connection, Change.CHANGED, ids, moment)
     return ids
 
@@ -106,6 +105,36 @@ def delete_pieces(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> 
     ids = list(connection.scalars(pieces.delete().where(chosen).returning(pieces.c.id)))
     change_log.note_ids(connection, Change.DELETED, ids)
     return len(ids)
+
+
+def _update_rows(
+    connection: sa.Connection,
+    columns: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    moment: datetime,
+) -> None:
+    update = pieces.update().values(updated_at=moment)
+    if connection.dialect.name == "sqlite":
+        values = [dict(zip(("piece", *columns), row, strict=True)) for row in rows]
+        connection.execute(update.where(pieces.c.id == sa.bindparam("piece")), values)
+        return
+    # One statement with an array for each column is several times as fast as one for each row.
+    names = "id", *columns
+    arrays = [
+        _array(cells, pieces.c[name].type.python_type)
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
+    ]
+    new = sa.func.unnest(*arrays).table_valued(*names).render_derived("new")
+    # The range keeps Postgres from reading the whole table to find these rows.
+    near = pieces.c.id.between(min(row[0] for row in rows), max(row[0] for row in rows))
+    update = update.where(pieces.c.id == new.c.id, near)
+    connection.execute(update.values({name: new.c[name] for name in columns}))
+
+
+def _array(cells: Sequence[Any], kind: type) -> sa.BindParameter[Any]:
+    """The driver refuses a list of mixed types, such as a `Status` beside a plain string."""
+    values = [None if cell is None else kind(cell) for cell in cells]
+    return sa.literal(values, sa.ARRAY(_ARRAY_OF[kind]))
 
 
 def _reserve_ids(connection: sa.Connection, count: int) -> int:

@@ -147,10 +147,11 @@ def test_a_redo_outlives_a_kill_and_the_loss_of_its_batches(cluster, mail, redis
     assert "finished" in cluster.run("status").stdout
 
 
-def test_a_plan_that_cannot_be_read_changes_nothing(postsort, mail, tmp_path):
+def test_a_redo_that_is_refused_changes_nothing(postsort, mail, tmp_path):
     postsort.run("submit", mail)
     before = postsort.sql("SELECT * FROM jobs"), postsort.rows()
     (tmp_path / "bad.csv").write_text("prefix,bin\n123,East\n123,West\n")
     postsort.run("redo", 1, "--plan", "bad.csv", status=2)
+    postsort.run("redo", 1, "--reset", "plan", env={"POSTSORT_PLAN": "right.csv"}, status=2)
     assert "There is no job" in postsort.run("redo", 9, status=2).stderr
     assert (postsort.sql("SELECT * FROM jobs"), postsort.rows()) == before

@@ -187,3 +187,18 @@ def test_every_name_of_the_releases_python_api_is_still_there(site):
         api.Reader(model).read(site / "tray/broken.png")
     with pytest.raises(api.PostsortError):
         api.load_model(site / "missing.model")
+
+
+def test_redo_keeps_the_ids_and_answers_of_the_release(released, site):
+    def standing():
+        rows = [row for row in released.rows() if row["job"] == 1]
+        return {row["id"]: row["reviewed_by"] and (row["code"], row["reviewed_by"]) for row in rows}
+
+    released.run("migrate")
+    before = standing()
+    assert any(before.values())
+    summary = released.run("redo", 1, "--plan", "plan.csv", status=3).stdout
+    assert "0 pieces changed bin" in summary and "read again" not in summary
+    summary = released.run("redo", 1, "--model", "combined", status=3).stdout
+    assert "read again" in summary and "keep their readings" not in summary
+    assert standing() == before

@@ -4,6 +4,8 @@ Ids stay, and so does what a person has answered. A row that comes out the same 
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import compress
+from operator import ne
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -32,6 +34,7 @@ IS_ANSWERED = (
 """Whether a person has had their say, if only in an audit. It needs an outer join of the items."""
 
 _VERDICT = Row._fields[Row._fields.index("status") :]
+_WRITTEN = (*_VERDICT, "reviewed_by")
 _STANDING = decisions.c.undone_at.is_(None)
 
 BinFor = Callable[[str], str | None]
@@ -76,6 +79,7 @@ def revise_pieces(
     stored, bin_for = _load(connection, ids), load_binning(connection, job.recipe)
     auditors = _revise_decisions(connection, stored, bin_for)
     changes, moved = [], set()
+    differing: set[str] = set()
     queue = _QueueChanges()
     for piece_id, old in stored.items():
         keyer, reread = old.reviewed_by, None if old.is_answered else rereads[piece_id]
@@ -87,12 +91,16 @@ def revise_pieces(
             row = _binned(reread.row if reread else old.row, bin_for)
             queue.note(piece_id, old, row, _wanted_item(old, row, reread, job.recipe.audit_share))
         verdict = (*row[-len(_VERDICT) :], keyer)
-        if verdict != (*old.row[-len(_VERDICT) :], old.reviewed_by):
+        if verdict != (before := (*old.row[-len(_VERDICT) :], old.reviewed_by)):
             changes.append((piece_id, *verdict))
+            differing.update(compress(_WRITTEN, map(ne, verdict, before)))
         if row.bin != old.row.bin:
             moved.add(piece_id)
     if changes:
-        update_each_piece(connection, (*_VERDICT, "reviewed_by"), changes)
+        # A new plan mostly changes the bin alone, and one column is far quicker to write.
+        kept = [True, *(name in differing for name in _WRITTEN)]
+        rows = [tuple(compress(change, kept)) for change in changes]
+        update_each_piece(connection, list(compress(_WRITTEN, kept[1:])), rows)
     queue.write(connection, job.id)
     return moved, {piece_id for piece_id, old in stored.items() if old.is_answered}
 
