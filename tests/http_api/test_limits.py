@@ -10,7 +10,12 @@ from itertools import islice
 import pytest
 
 from postsort.web.connections import MOST_CONNECTIONS
-from postsort.web.http_api.limits import LARGEST_UPLOAD_BYTES, MOST_WAITING
+from postsort.web.http_api.limits import (
+    LARGE_UPLOAD_BYTES,
+    LARGEST_UPLOAD_BYTES,
+    MOST_LARGE_UPLOADS,
+    MOST_WAITING,
+)
 from tests.support.mailroom import Mailroom
 from tests.support.scans import file_of_codes
 from tests.support.servers import HOST
@@ -69,7 +74,16 @@ def test_a_client_that_sends_too_much_still_gets_its_413(sqlite_site):
     assert answer.status == 413 and "64 MiB" in answer.json["error"]
     chunks = iter([bytes(LARGEST_UPLOAD_BYTES // 8)] * 9)
     assert station.request("POST", UPLOAD, chunks).json["cause"] == "too_large"
-    assert station.rows("large", {"a.png": LETTER + bytes(3 << 20)})[0]["code"] == "12345"
+
+
+def test_large_uploads_that_come_together_all_get_their_turn(sqlite_site):
+    def send(number):
+        large = {f"{number}.png": LETTER + bytes(LARGE_UPLOAD_BYTES)}
+        return sqlite_site.station().rows("large", large)[0]["code"]
+
+    clients = 2 * MOST_LARGE_UPLOADS + 1
+    with ThreadPoolExecutor(clients) as threads:
+        assert list(threads.map(send, range(clients))) == ["12345"] * clients
 
 
 def test_an_unknown_path_or_method_is_told_in_json(sqlite_site):
