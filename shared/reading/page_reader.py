@@ -82,7 +82,10 @@ class PageReader:
             return self._reader(0)
         if self._barcodes:
             return self._reader(self._barcodes[0].turn)
-        level, sideways = self._reader(0), self._reader(90)
+        level = self._reader(0)
+        if level.layout.is_mostly_text and _uprightness(level) >= _PLAINLY_UP:
+            return level
+        sideways = self._reader(90)
         amounts = {
             level: 1.5 * level.layout.amount_of_text,
             sideways: sideways.layout.amount_of_text,

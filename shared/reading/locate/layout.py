@@ -60,6 +60,11 @@ class Layout:
             for line in self.lines
         )
 
+    @property
+    def is_mostly_text(self) -> bool:
+        """Whether long lines hold so many of the marks that little can run across them."""
+        return 2 * sum(line.marks for line in self.lines if line.length > 6) > len(self.boxes)
+
     @cached_property
     def lines_of_writing(self) -> list[TextLineBox]:
         """Without those that may be a few specks in a row."""

@@ -22,6 +22,8 @@ _DEEPEST_SHADOW, _BACKING = 0.65, 0.28
 """Shares of the paper's brightness. Ink is measured against the paper around it down to the
 first, and what is darker than the second is no paper."""
 _MOST_MARKS = 2500
+_STRETCH = 64
+"""Pixels of a row that are skipped together where they are all paper."""
 
 
 class PageInk(NamedTuple):
@@ -71,7 +73,8 @@ def find_page_ink(page: Grey) -> PageInk:
     reach = rectangle(_BROADEST_STROKE, _BROADEST_STROKE)
     paper = grey(cv2.morphologyEx(small, cv2.MORPH_CLOSE, reach))
     bright = max(40, _brightness(paper))
-    dark = grey(cv2.divide(paper - small, cv2.max(paper, (_DEEPEST_SHADOW * bright,)), scale=220))
+    shadow = np.full_like(paper, round(_DEEPEST_SHADOW * bright))
+    dark = grey(cv2.divide(paper - small, cv2.max(paper, shadow), scale=220))
     level, grain, _ = measure_levels(np.ascontiguousarray(dark[::3, ::3]))
     floor = level + max(8, 3.5 * grain)
     faint = mask_above(dark, floor) & mask_above(paper, _BACKING * bright)
@@ -136,13 +139,17 @@ def _long_lines(labels: Ints, marks: Ints) -> Grey:
 @kernel
 def _measure_marks(labels: Ints, dark: Grey, marks: Ints) -> None:
     for y in range(labels.shape[0]):
-        row = labels[y]
-        for x in range(labels.shape[1]):
-            if row[x] > 0:
-                mark = marks[np.uint32(row[x])]
-                if mark[AREA] == 0:
-                    mark[LEFT], mark[TOP], mark[LABEL] = x, y, row[x]
-                mark[LEFT], mark[RIGHT] = min(mark[LEFT], x), max(mark[RIGHT], x + 1)
-                mark[BOTTOM] = y + 1
-                mark[AREA] += 1
-                mark[DARKEST] = max(mark[DARKEST], dark[y, x])
+        for start in range(0, labels.shape[1], _STRETCH):
+            stretch = labels[y, start : start + _STRETCH]
+            highest = np.int32(0)
+            for at in range(len(stretch)):
+                highest = max(highest, stretch[at])
+            for at in range(len(stretch) if highest else 0):
+                if stretch[at] > 0:
+                    mark, x = marks[np.uint32(stretch[at])], start + at
+                    if mark[AREA] == 0:
+                        mark[LEFT], mark[TOP], mark[LABEL] = x, y, stretch[at]
+                    mark[LEFT], mark[RIGHT] = min(mark[LEFT], x), max(mark[RIGHT], x + 1)
+                    mark[BOTTOM] = y + 1
+                    mark[AREA] += 1
+                    mark[DARKEST] = max(mark[DARKEST], dark[y, x])

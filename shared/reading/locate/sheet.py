@@ -40,9 +40,9 @@ def find_sheet(paper: Grey) -> Sheet:
     inside = np.ones_like(small)
     if (covered := area[is_part].sum()) > _SMALLEST_SHEET * small.size:
         hull = np.zeros_like(small)
-        cv2.fillConvexPoly(
-            hull, cv2.convexHull(cv2.findNonZero(is_part.view(np.uint8)[labels])), (1,)
-        )
+        parts = is_part.view(np.uint8).take(labels)
+        outlines, _ = cv2.findContours(parts, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), (1,))
         if hull[height // 2, width // 2] and covered > 0.65 * cv2.countNonZero(hull):
             inside = grey(cv2.dilate(hull, rectangle(3, 3)))
     x, y, columns, rows = (_STEP * side for side in cv2.boundingRect(inside))

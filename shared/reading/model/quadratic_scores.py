@@ -1,11 +1,14 @@
 """Work out the scores p' F p + w' x for many glyphs and outputs."""
 
+from functools import cached_property
+
 import numpy as np
 
 from postsort.shared.reading.arrays import BLOCK, Floats, aligned_zeros
 from postsort.shared.reading.kernels import kernel
 
 _OUT_OF_THE_QUESTION = -1.5
+_STRIP, _GLYPHS_AT_ONCE = 3 * BLOCK, 128
 
 
 class QuadraticScorer:
@@ -13,7 +16,7 @@ class QuadraticScorer:
 
     def __init__(self, mean: Floats, projection: Floats, forms: Floats, weights: Floats) -> None:
         outputs, size, _ = forms.shape
-        self._tiles = _as_tiles(forms)
+        self._forms = np.pad(forms, [(0, 0), *[(0, -size % BLOCK)] * 2])
         self._context = slice(projection.shape[1], size - 1)
         # One product gives p, with zeros up to a whole block, and then the scores' linear part.
         self._matrix = np.zeros((len(mean), size + -size % BLOCK + outputs), np.float32)
@@ -26,19 +29,47 @@ class QuadraticScorer:
         terms += self._offset
         if context is not None:
             terms[:, self._context] = context
-        scores = np.zeros((len(inputs), len(self._tiles)), np.float32)
+        outputs, size, _ = self._forms.shape
+        if foreseen is None and size > _STRIP and outputs > 1:
+            return self._all_scores(terms)
+        scores = np.zeros((len(inputs), outputs), np.float32)
         if foreseen is not None:
-            scores[:] = foreseen[:, : len(self._tiles)]
+            scores[:] = foreseen[:, :outputs]
         _complete(self._tiles, terms, scores)
         return scores
+
+    def _all_scores(self, terms: Floats) -> Floats:
+        """With no score to be spared, matrix products are twice as quick as the kernel."""
+        outputs = len(self._forms)
+        scores = terms[:, -outputs:].copy()
+        for first in range(0, len(terms), _GLYPHS_AT_ONCE):
+            rows = slice(first, first + _GLYPHS_AT_ONCE)
+            for start, strip in self._strips:
+                p = terms[rows, : len(strip)]
+                sums = (p @ strip).reshape(len(p), outputs, -1)
+                scores[rows] += np.einsum("nok,nk->no", sums, p[:, start:])
+        return scores
+
+    @cached_property
+    def _strips(self) -> list[tuple[int, Floats]]:
+        """Some columns of all forms, down to the diagonal. Each counts for its mirror image."""
+        strips = []
+        for start in range(0, self._forms.shape[1], _STRIP):
+            strip = self._forms[:, : start + _STRIP, start : start + _STRIP].swapaxes(0, 1).copy()
+            strip[:start] *= 2
+            strips.append((start, strip.reshape(len(strip), -1)))
+        return strips
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        return _as_tiles(self._forms)
 
 
 def _as_tiles(forms: Floats) -> Floats:
     """Symmetric forms in square tiles. Those below the diagonal count for their mirror images."""
     outputs, size, _ = forms.shape
-    blocks = -(-size // BLOCK)
-    padded = np.pad(forms, [(0, 0), *[(0, blocks * BLOCK - size)] * 2])
-    squares = padded.reshape(outputs, blocks, BLOCK, blocks, BLOCK).swapaxes(2, 3)
+    blocks = size // BLOCK
+    squares = forms.reshape(outputs, blocks, BLOCK, blocks, BLOCK).swapaxes(2, 3)
     rows, columns = np.tril_indices(blocks)
     tiles = aligned_zeros(outputs, len(rows), BLOCK * BLOCK)
     tiles[:] = squares[:, rows, columns].reshape(tiles.shape)

@@ -19,6 +19,7 @@ _PUNCTUATION = dict.fromkeys(".,:;'", DOT) | dict.fromkeys("()/", BRACKET) | {"-
 _WITHOUT_ACCENT_FORM = str.maketrans("ßØøŁłĐđ", "BOoLlDd")
 
 
+@lru_cache(maxsize=4096)
 def class_of(character: str) -> int:
     plain = unicodedata.normalize("NFD", character.translate(_WITHOUT_ACCENT_FORM))[0].upper()
     if plain in NAMES[:DASH]:

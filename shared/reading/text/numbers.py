@@ -89,7 +89,7 @@ def find_numbers(line: PricedLine, lengths: Collection[int]) -> list[Number]:
 
     apart = np.tile(_NO_GAP * (1 - gaps / word_gap).clip(0), (2, 1))
     # A letter needs less of a gap to end a number, and a digit close by hardly ends one at all.
-    is_digit = np.exp(line.free - digit_costs - _DIGIT_GAIN).clip(0, 1)[line.steps]
+    is_digit = np.exp(np.minimum(line.free - digit_costs - _DIGIT_GAIN, 0))[line.steps]
     is_digit[0, 0] = is_digit[1, -1] = 0
     apart = apart * (1 + is_digit) / 2 + _BESIDE_A_DIGIT * is_digit * (gaps < 0.8 * word_gap)
     marks = line.costs[:, [DASH, DOT, BRACKET]].min(axis=1) < line.free + 0.7
