@@ -1,9 +1,11 @@
 """How the reader's inner loops are compiled."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,6 +17,25 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+
+
+class _CompilingNotice(event.Listener):
+    """Says once why nothing seems to happen. Kernels that are in the cache do not set it off."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("postsort."):
+            self.given = True
+            logging.getLogger("postsort").warning(
+                "Compiling the reader for this machine. This takes some seconds, the first time."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())  # type: ignore[no-untyped-call]
 
 
 def kernel(function: Function) -> Function:
