@@ -28,7 +28,7 @@ lint: .venv/has-lint
 
 ## Time postsort and its peers side by side. For the options: make benchmark ARGS=--help
 benchmark: .venv/has-peers
-	$(BIN)/python -m scripts.install_test_tools redis postgres
+	$(BIN)/python -m scripts.install_test_tools redis postgres tesseract
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
 
 ## Write docs/reference.md from the commands and settings.

@@ -3,7 +3,7 @@
 import gzip
 import struct
 import time
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median
 
 import numpy as np
@@ -69,11 +69,24 @@ def again(bench):
 
 def large(bench):
     """Large files"""
-    count = bench.scaled(100)
-    folder = inputs.write_colour_pages(bench.scratch / "colour", count)
+    count, colour = bench.scaled(200), inputs.write_colour_envelopes
+    for label, write in (
+        ("colour envelopes at 300 dpi", partial(colour, dpi=300)),
+        ("colour envelopes at 600 dpi", partial(colour, dpi=600)),
+        ("photographs of 12 megapixels", partial(colour, pixels=12e6)),
+        ("A4 pages full of text, at 300 dpi", inputs.write_text_pages),
+    ):
+        folder = write(bench.scratch / label, count)
+        with bench.postsort() as postsort:
+            bench.command(f"{count} {label}", postsort, "submit", folder)
+            check_rows(postsort, count)
+            [found] = postsort.sql("SELECT count(code) AS accepted FROM results")
+            bench.report("  accepted", f"{found['accepted']:8}")
+    letters = bench.scaled(500)
+    book = inputs.write_duplex_book(bench.scratch / "duplex.pdf", letters)
     with bench.postsort() as postsort:
-        bench.command(f"{count} colour JPEGs, A4 at 300 dpi", postsort, "submit", folder)
-        check_rows(postsort, count)
+        bench.command(f"duplex PDF of {2 * letters:,} pages", postsort, "submit", book, "--duplex")
+        check_rows(postsort, letters)
     pages = bench.scaled(1000)
     for name in ("book.tif", "book.pdf"):
         book = inputs.write_book(bench.scratch / name, pages)

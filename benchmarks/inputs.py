@@ -6,11 +6,14 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
+from postsort.shared.postal.places import us_place_names
 from postsort.shared.sample import compose_code, sample_digits
+from postsort.shared.sample.envelopes import sample_envelope
+from postsort.shared.training.synthesis.envelopes import Plan
 
-DISTINCT_FIELDS = 2000
+DISTINCT_FIELDS, DISTINCT_ENVELOPES = 2000, 200
 A4_AT_300_DPI = (2480, 3508)
 
 
@@ -25,9 +28,9 @@ def digit_pages():
 
 
 def field_pages(count):
-    rng = np.random.default_rng(0)
-    for _ in range(count):
-        yield compose_code(f"{rng.integers(100_000):05}", rng)
+    rng, zips = np.random.default_rng(0), list(us_place_names())
+    for number in rng.integers(len(zips), size=count):
+        yield compose_code(zips[number], rng)
 
 
 def write_copies(folder, files, count):
@@ -57,20 +60,50 @@ def write_fields(folder, count, source=None):
     return write_copies(folder, images_in(source) if source else composed, count)
 
 
-def write_colour_pages(folder, count):
-    """A4 pages of grainy, tinted paper as JPEG, each with one code on it."""
+def envelope_pages(count, **plan):
+    """Printed and handwritten in turn."""
+    for number in range(count):
+        yield sample_envelope(Plan(printed=bool(number % 2), **{"dpi": 200} | plan), number).page
+
+
+def write_envelopes(folder, count, source=None):
+    pages = envelope_pages(DISTINCT_ENVELOPES)
+    composed = ((".jpg", encode(page, format="JPEG", quality=75)) for page in pages)
+    return write_copies(folder, images_in(source) if source else composed, count)
+
+
+def write_colour_envelopes(folder, count, dpi=None, pixels=None):
+    """Grainy, tinted JPEGs: scans at `dpi`, or else photographs of so many `pixels`."""
     rng = np.random.default_rng(0)
-    width, height = A4_AT_300_DPI
 
-    def scan(field):
-        ink = np.asarray(Image.fromarray(field).resize((field.shape[1] * 2, field.shape[0] * 2)))
-        page = np.full((height, width), 255, np.uint8)
-        page[2000 : 2000 + ink.shape[0], 1200 : 1200 + ink.shape[1]] = ink
-        grain = rng.integers(0, 12, (height, width, 1), np.uint8)
+    def in_colour(page):
+        image, scale = Image.fromarray(page), (pixels / page.size) ** 0.5 if pixels else 1
+        page = np.asarray(image.resize([round(scale * side) for side in image.size]))
+        grain = rng.integers(0, 12, (*page.shape, 1), np.uint8)
         tinted = (page[..., None] * np.float32([0.94, 0.9, 0.8])).astype(np.uint8) + grain
-        return ".jpg", encode(tinted, format="JPEG", quality=85)
+        return ".jpg", encode(tinted, format="JPEG", quality=85, dpi=(dpi or 72,) * 2)
 
-    return write_copies(folder, map(scan, field_pages(4)), count)
+    pages = envelope_pages(10, dpi=dpi or 300, view="scan" if dpi else "photograph")
+    return write_copies(folder, map(in_colour, pages), count)
+
+
+def write_text_pages(folder, count):
+    """A4 at 300 dpi, covered in words and numbers that are no address."""
+    rng, font = np.random.default_rng(0), ImageFont.load_default(42)
+    words = ["the", "account", "of", "payment", "is", "due", "within", "30", "days", "12345"]
+    page = Image.new("L", A4_AT_300_DPI, 245)
+    for top in range(200, page.height - 200, 60):
+        ImageDraw.Draw(page).text((200, top), " ".join(rng.choice(words, 20)), 20, font)
+    return write_copies(folder, [(".jpg", encode(np.asarray(page), format="JPEG"))], count)
+
+
+def write_duplex_book(path, letters):
+    """One PDF of the front and the back of each letter, as grey JPEGs at 200 dpi."""
+    sides = zip(envelope_pages(20), envelope_pages(20, flaw="back"), strict=True)
+    images = [Image.fromarray(page) for pair in sides for page in pair]
+    first, *rest = islice(cycle(images), 2 * letters)
+    first.save(path, save_all=True, append_images=rest, resolution=200)
+    return path
 
 
 def write_book(path, count):

@@ -1,9 +1,8 @@
 """postsort and its peers on the same files, from the start of the command to committed rows.
 
-When a clock starts, workers and servers are running and have sorted 200 other files, for postsort
-and its peer alike.
-The files are in the page cache. LeNet-5 has random weights, which
-cost the same time as trained ones: this compares speed, not accuracy.
+When a clock starts, a cluster's workers and servers are running and have sorted 200 other files.
+The files are in the page cache. LeNet-5 has random weights, which cost the same time as trained
+ones: this compares speed, not accuracy.
 """
 
 import sys
@@ -16,7 +15,6 @@ from benchmarks.bench import Bench, check_rows, parser_for, timed
 from benchmarks.peers.lenet_graph import write_lenet
 from benchmarks.sizing import sizing
 from tests.support.programs import ROOT
-from tests.support.servers import RedisServer
 
 WARM_UP = 200
 
@@ -33,6 +31,10 @@ class Race(Bench):
     def fields(self):
         count = self.scaled(20_000)
         return inputs.write_fields(self.scratch / "fields", count, self.options.fields_from)
+
+    def envelopes(self, count):
+        folder = self.scratch / f"envelopes-{count}"
+        return inputs.write_envelopes(folder, self.scaled(count), self.options.envelopes_from)
 
     @cached_property
     def warm_up(self):
@@ -55,29 +57,20 @@ class Race(Bench):
     def expert_script(self, folder):
         return self._script("lenet", folder, self.lenet)
 
-    def general_ocr(self, folder):
-        return self._script("ppocr", folder)
+    def ppocr(self, folder):
+        return self._script("ppocr", folder, "fields")
+
+    def ppocr_with_detection(self, folder):
+        return self._script("ppocr", folder, "envelopes")
+
+    def tesseract(self, folder):
+        return self._script("tesseract", folder)
 
     def decoding_alone(self, folder):
         with self.postsort() as shell:
             cached(folder)
             seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PYTHON)
             return int(shell.started[-1].stdout) / seconds
-
-    def importing_alone(self, folder):
-        libraries = "click, psycopg, redis, sqlalchemy.dialects.postgresql"
-        script = f"import gc, os; gc.disable(); import {libraries}; os._exit(0)"
-        with self.postsort() as shell:
-            return sum(1 for _ in folder.iterdir()) / timed(shell, "-c", script, **PYTHON)
-
-    def tutorial_celery(self, folder):
-        with RedisServer() as redis, self.postsort("postgres") as shell:
-            env = {"BROKER_URL": redis.url, "DATABASE_URL": shell.database_url, "MODEL": self.lenet}
-            module, python = "benchmarks.peers.tutorial", {**PYTHON, "env": env}
-            worker = ("worker", "--concurrency", 2, "--loglevel", "warning")
-            shell.start("-m", "celery", "--app", module, *worker, **python)
-            shell.run("-m", module, self.warm_up, **python)
-            return rate(shell, folder, "-m", module, folder, before=WARM_UP, **python)
 
     def _script(self, name, folder, *more):
         with self.postsort() as shell:
@@ -94,7 +87,7 @@ class Race(Bench):
         for label, rates in zip(contestants, zip(*rounds, strict=True), strict=True):
             medians.append(median(rates))
             spread = f"  ({min(rates):,.0f} to {max(rates):,.0f})" if len(rates) > 1 else ""
-            self.report(label, f"{medians[-1]:9,.0f} a second{spread}")
+            self.report(label, f"{medians[-1]:9,.{int(medians[-1] < 100)}f} a second{spread}")
         return medians
 
     def ratio(self, label, ratio, target=None):
@@ -130,23 +123,26 @@ def digits(bench):
     bench.report("local pool's share of decoding alone", f"{local / ceiling:9.0%}")
 
 
-def tutorial(bench):
-    """Digits (5,000 at full size), against Celery with a task and an ORM commit an image"""
-    few = inputs.write_digits(bench.scratch / "few", bench.scaled(5000), bench.options.digits_from)
+def envelopes(bench):
+    """Envelopes at 200 dpi (6,000 at full size), against Tesseract and PP-OCRv6 on fewer"""
     contestants = {
+        "postsort: local pool, SQLite": bench.local_pool,
         "postsort: Redis, two Celery workers, Postgres": bench.celery,
-        "tutorial: the same servers, two processes": bench.tutorial_celery,
     }
-    contestants["only importing the producer's libraries"] = bench.importing_alone
-    ours, theirs, ceiling = bench.race(few, contestants)
-    bench.ratio("cluster against the tutorial", ours / theirs, target=20)
-    bench.ratio("the most that those imports leave room for", ceiling / theirs)
+    local, cluster = bench.race(bench.envelopes(6000), contestants)
+    bench.ratio("cluster against the local pool", cluster / local, target=0.85)
+    for name, peer, count, target in (
+        ("Tesseract", bench.tesseract, 200, 20),
+        ("PP-OCRv6 with detection", bench.ppocr_with_detection, 80, 80),
+    ):
+        [theirs] = bench.race(bench.envelopes(count), {f"{name}, two processes": peer}, repeat=1)
+        bench.ratio(f"local pool against {name}", local / theirs, target=target)
 
 
 def fields(bench):
     """Five-digit fields (20,000 at full size), against PP-OCRv6, which runs once"""
     [ours] = bench.race(bench.fields, {"postsort: local pool, SQLite": bench.local_pool})
-    peer = {"PP-OCRv6 recognition, two processes": bench.general_ocr}
+    peer = {"PP-OCRv6 recognition, two processes": bench.ppocr}
     [theirs] = bench.race(bench.fields, peer, repeat=1)
     bench.ratio("local pool against PP-OCRv6", ours / theirs, target=10)
 
@@ -162,12 +158,12 @@ def scaling(bench):
         bench.ratio(f"{folder.name}, two against one", two / one)
 
 
-PARTS = {part.__name__: part for part in (digits, tutorial, fields, scaling, sizing)}
+PARTS = {part.__name__: part for part in (envelopes, fields, digits, scaling, sizing)}
 
 if __name__ == "__main__":
     parser = parser_for(__doc__, PARTS)
     parser.add_argument("--repeat", type=int, default=3, help="runs to take the median of")
-    for kind in ("digits", "fields"):
+    for kind in ("envelopes", "fields", "digits"):
         text = f"copy the {kind} from this folder, not from the bundled sample"
         parser.add_argument(f"--{kind}-from", type=Path, metavar="FOLDER", help=text)
     Race(parser.parse_args()).run(PARTS)

@@ -22,6 +22,7 @@ from tests.support.programs import (
     git_path,
     postgres_path,
     redis_server_path,
+    tesseract_path,
 )
 
 
@@ -47,7 +48,11 @@ NEEDED = {
     "caddy": Tool(caddy_path, ("caddy",), "caddy"),
     "git": Tool(git_path, ("git",), "git"),
 }
+FOR_BENCHMARKS = {
+    "tesseract": Tool(tesseract_path, ("tesseract-ocr", "tesseract-ocr-eng"), "tesseract"),
+}
 UNPACKED_PROGRAMS = (
+    "bin/tesseract",
     "bin/redis-server",
     "bin/caddy",
     "bin/git",
@@ -96,6 +101,7 @@ def write_launchers(root: Path) -> None:
         "LD_LIBRARY_PATH": libraries,
         "FONTCONFIG_FILE": fonts,
         "GIT_EXEC_PATH": root / "usr/lib/git-core",
+        "TESSDATA_PREFIX": next(root.glob("usr/share/tesseract-ocr/*/tessdata"), ""),
     }
     settings = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in variables.items())
     for pattern in UNPACKED_PROGRAMS:
@@ -117,9 +123,10 @@ def install(tools: list[Tool]) -> None:
 
 
 def main(names: list[str]) -> None:
-    if missing := [NEEDED[name] for name in names if NEEDED[name].is_missing()]:
+    tools = NEEDED | FOR_BENCHMARKS
+    if missing := [tools[name] for name in names if tools[name].is_missing()]:
         install(missing)
-    if still_missing := [name for name in names if NEEDED[name].is_missing()]:
+    if still_missing := [name for name in names if tools[name].is_missing()]:
         sys.exit(f"Install {' and '.join(still_missing)} with your package manager, then retry.")
 
 

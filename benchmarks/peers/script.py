@@ -2,11 +2,17 @@
 
 import multiprocessing
 import os
+import re
 import sqlite3
 from contextlib import closing
 from itertools import islice
 
 PROCESSES = 2
+
+
+def last_zip(text):
+    """The destination is lower on an envelope than the sender."""
+    return [None, *re.findall(r"\b\d{5}\b", text)][-1]
 
 
 def chunks_of_paths(folder, size):

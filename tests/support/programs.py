@@ -45,5 +45,9 @@ def caddy_path():
     return find_program("caddy")
 
 
+def tesseract_path():
+    return find_program("tesseract")
+
+
 def git_path():
     return find_program("git")

@@ -35,6 +35,8 @@ class Plan(NamedTuple):
     barcode: bool = False
     boxes: bool = False
     faint: bool = False
+    dpi: int | None = None
+    """None leaves it to chance."""
 
 
 class Envelope(NamedTuple):
@@ -51,7 +53,7 @@ def compose_envelope(writers: Writers, plan: Plan, rng: np.random.Generator) -> 
     if plan.view == "close_up":
         return Envelope(photographed(_close_up(writer, address, rng), rng, 0), address.code)
 
-    dpi = pick((150, 200, 200, 200, 300), rng)
+    dpi = plan.dpi or pick((150, 200, 200, 200, 300), rng)
     sheet = Sheet(pick(_SIZES, rng), dpi, rng.uniform(165, 252))
     sender = writers.printer(rng) if plan.printed or rng.random() < 0.4 else writer
     if plan.flaw == "back":
