@@ -28,13 +28,13 @@ from postsort.shared.training.synthesis.strokes import FORMS, draw_strokes
 from postsort.shared.training.synthesis.writers import Typeface
 from scripts.training_data import TrainingData
 
-# How often each set's digits count. Those of USPS are from real envelopes, and the Swiss ones are
-# the only large set in European hands.
-REPEATS = {"usps": 3, "swiss": 2}
-# Codes are ZIP codes by default, so US hands calibrate them.
-NOT_IN_FIELDS = ("swiss", "optdigits", "semeion")
+# How often each set's digits count. Those of USPS are from real envelopes, and the others here
+# are the few in European hands.
+REPEATS = {"usps": 3, "swiss": 2, "optdigits": 2, "semeion": 4}
+# The same in the fields that calibrate codes, which stand for mail.
+IN_FIELDS = {"usps": 3}
 EFFORTS = {
-    "combined": Effort(450_000, (600, 3000, 75_000), 12_000, 12_000),
+    "combined": Effort(500_000, (600, 3000, 80_000), 24_000, 12_000, components=111),
     "svd": Effort(40_000, (600, 4000), 3000),
     "lsq": Effort(40_000, (600, 4000), 3000),
 }
@@ -81,19 +81,28 @@ def _build_digits(
     samples = Samples.join(list(sets.values()))
     names = [name for name, part in sets.items() for _ in range(len(part))]
     repeats = [REPEATS.get(name, 1) for name in names]
-    in_fields = [REPEATS.get(name, 1) * (name not in NOT_IN_FIELDS) for name in names]
+    sources = [
+        np.flatnonzero((np.array(names) == name) & ~data.mislabelled).repeat(IN_FIELDS.get(name, 1))
+        for name in sets
+    ]
     if fitted:
-        trained = calibrated(fitted, samples, effort, in_fields)
+        trained = calibrated(fitted, samples, effort, sources)
     else:
         extras = _extras(data, thinning=30 if small else 1)
         trained = train(
-            samples, method, effort=effort, extras=extras, repeats=repeats, in_fields=in_fields
+            samples,
+            method,
+            effort=effort,
+            extras=extras,
+            repeats=repeats,
+            sources=sources,
         )
     trained.save(path)
     model = trained.model
     click.echo(
         f"{method}: {model.hash}, thresholds {model.digit_threshold:.3f} for digits and "
-        f"{model.code_threshold:.3f} for codes. {' '.join(trained.notes)}"
+        f"{model.code_threshold:.3f} for codes, {model.listed_threshold:.3f} for listed ones. "
+        f"{' '.join(trained.notes)}"
     )
 
 

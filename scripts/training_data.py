@@ -13,7 +13,7 @@ import click
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Grey
+from postsort.shared.reading.arrays import Flags, Grey
 from postsort.shared.reading.image.ink import grey
 from postsort.shared.sample import sample_digits
 from postsort.shared.scans.decode import decode_file
@@ -23,6 +23,10 @@ from postsort.shared.training.fit.digits import digit_inks
 from postsort.shared.training.fit.train import HELD_OUT
 from postsort.shared.training.synthesis.fields import Characters
 from postsort.shared.training.synthesis.writers import Typeface, Writers
+
+MISLABELLED = Path(__file__).with_name("mislabelled.csv")
+"""Held-out digits that plainly show another digit than their label, or none. The index counts
+within a set, without the bundled sample."""
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
@@ -56,6 +60,13 @@ class TrainingData:
     def digit_sets(self) -> dict[str, Samples]:
         rows = _rows(self.manifests / "data_sets.csv")
         return {row["file"]: self._digit_set(row) for row in rows if "digits" in row["kind"]}
+
+    @cached_property
+    def mislabelled(self) -> Flags:
+        """Of all digits in turn, those that mislabelled.csv names. That list is model-labelled."""
+        named = {(row["file"], int(row["index"])) for row in _rows(MISLABELLED)}
+        sets = self.digit_sets.items()
+        return np.array([(name, at) in named for name, part in sets for at in range(len(part))])
 
     @property
     def titles(self) -> tuple[str, ...]:

@@ -42,15 +42,18 @@ def load_recipe(options: ReadingOptions, model: bytes | None = None) -> tuple[Re
         return key
 
     plan, directory = options.load_plan(), options.load_directory()
+    rules, code_threshold = options.rules(), header["code_threshold"]
+    if rules.expects_zips or directory is not None:
+        code_threshold = header.get("listed_threshold", code_threshold)
     recipe = Recipe(
-        rules=options.rules(),
+        rules=rules,
         model=keep(model),
         model_name=stored_name(name),
         plan=None if plan is None else keep(plan.to_bytes()),
         directory=None if directory is None else keep(directory.to_bytes()),
         audit_share=DEFAULT_AUDIT if options.audit is None else options.audit,
         digit_threshold=header["digit_threshold"] if margin is None else margin,
-        code_threshold=header["code_threshold"] if margin is None else margin,
+        code_threshold=code_threshold if margin is None else margin,
         digit_target=header["digit_target"],
         code_target=header["code_target"],
         duplex=bool(options.duplex),

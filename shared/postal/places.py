@@ -70,6 +70,10 @@ def us_place_names() -> dict[str, str]:
     return {line[:5]: line[6:] for line in lines}
 
 
+def is_known_zip(code: str) -> bool:
+    return listed_as(code) in us_place_names()
+
+
 @cache
 def _bundled_places() -> Places:
     return Places(us_place_names(), in_us=True)

@@ -36,7 +36,8 @@ def read_fields(judge: Judge, pages: Sequence[Grey]) -> list[tuple[Reading, Text
             if row.is_one_line:
                 rows[index] = row
     attempts: dict[int, list[Attempt]] = {}
-    breadth = 2 if judge.directory is None else 6
+    # A list may prefer a code that is not among the best two.
+    breadth = 6 if judge.directory is not None else 4 if judge.expects_zips else 2
     for index, attempt in _read_rows(judge, rows, FIRST_SETTINGS, breadth).items():
         if _is_character(judge, pages[index], rows[index], attempt):
             readings[index] = _read_character(judge, rows[index], attempt)

@@ -61,7 +61,7 @@ class Reader:
         self, model: Model, rules: Rules | None = None, directory: Collection[str] | None = None
     ) -> None:
         self.model, self.rules = model, rules or Rules()
-        self._judge = Judge(model, self.rules, directory)
+        self._judge = Judge(model, self.rules, directory, self.rules.expects_zips)
         self._reads_digits = self.rules.allows_single_digits
 
     def with_min_margin(self, min_margin: float) -> "Reader":
@@ -218,6 +218,7 @@ def warm_up() -> None:
     page = np.full((400, 900), 255, np.uint8)
     for row, text in enumerate(("1 Main St", "Boston MA 02139", "_" * 30)):
         cv2.putText(page, text, (250, 220 + 50 * row), cv2.FONT_HERSHEY_SIMPLEX, 1, (0,), 2)
+    cv2.line(page, (40, 60), (500, 64), (0,), 2)
     field = np.full((2 * TEXT_HEIGHT, 160), 255, np.uint8)
     for left in range(10, 140, 28):
         cv2.circle(field, (left + 10, TEXT_HEIGHT), 12, (0,), 3)

@@ -35,6 +35,11 @@ class Rules:
     def allows_single_digits(self) -> bool:
         return self.lengths is None or 1 in self.lengths
 
+    @property
+    def expects_zips(self) -> bool:
+        """With lengths of their own, the numbers may be anything, such as amounts."""
+        return self.country == "US" and self.lengths is None
+
     @classmethod
     def parse(
         cls,

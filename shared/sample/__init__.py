@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from postsort.shared.postal.places import us_place_names
 from postsort.shared.reading.arrays import Grey
 
 
@@ -46,9 +47,10 @@ def sample_pieces(count: int) -> Iterator[tuple[str, Grey, str]]:
     """File name, page and label of each demo piece: single digits and composed codes in turn."""
     images, labels = sample_digits()
     rng = np.random.default_rng(0)
+    zips = list(us_place_names())
     for number in range(count):
         if number % 2:
-            code = f"{rng.integers(100_000):05}"
+            code = zips[rng.integers(len(zips))]
             yield f"composed-code-{number:05}.png", compose_code(code, rng), code
         else:
             index = number // 2 % len(images)

@@ -4,12 +4,17 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from postsort.shared.postal.places import us_place_names
 from postsort.shared.sample import compose_code
 
 
 def random_codes(count, length=5, seed=0):
     rng = np.random.default_rng([seed, length])
     return ["".join(map(str, rng.integers(10, size=length))) for _ in range(count)]
+
+
+def real_zips(count):
+    return np.random.default_rng(0).choice(list(us_place_names()), count).tolist()
 
 
 def handwrite(code, seed=0):

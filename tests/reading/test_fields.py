@@ -56,8 +56,9 @@ def test_patterned_paper_is_read_with_more_caution(read):
 )
 @pytest.mark.parametrize("degrees", [0, 7])
 def test_printed_boxes_are_not_read(read, style, degrees):
+    codes = pages.real_zips(40)
     assert_reads(
-        read(pages.tilted(pages.in_boxes(code, **style), degrees) for code in CODES), CODES
+        read(pages.tilted(pages.in_boxes(code, **style), degrees) for code in codes), codes
     )
 
 
@@ -71,8 +72,12 @@ def test_touching_digits_are_cut_apart(read):
             left += inked[-1] - inked[0] - 1
         return page
 
-    codes = pages.random_codes(240)
-    assert_reads(read(map(squeezed, codes)), codes, exact=0.85, accepted=0.65)
+    codes = pages.real_zips(240)
+    assert_reads(read(map(squeezed, codes)), codes, exact=0.92, accepted=0.75)
+    # A number that no list vouches for needs a wider margin.
+    numbers = pages.random_codes(240)
+    readings = read(map(squeezed, numbers), digits="5", min_margin=0.25)
+    assert_reads(readings, numbers, exact=0.85, accepted=0.65)
 
 
 def test_zip_plus_four_loses_its_hyphen(read):

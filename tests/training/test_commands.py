@@ -90,7 +90,8 @@ def test_the_report_shows_its_pictures_with_no_other_file(postsort, tmp_path, ch
     ],
 )
 def test_train_refuses_what_makes_no_sense_and_writes_nothing(postsort, splits, arguments, message):
-    assert message in postsort.run("train", "--out", "a.model", *arguments, status=2).stderr
+    out = () if "--out" in arguments else ("--out", "a.model")
+    assert message in postsort.run("train", *out, *arguments, status=2).stderr
     assert list(postsort.cwd.iterdir()) == [splits]
 
 

@@ -50,6 +50,10 @@ class CodeSearch:
             self._costs = {str(code).zfill(n) if n else "": total for total, n, code in found}
         return self._costs
 
+    def cost_beyond(self, length: int) -> float:
+        """The least that a code of this length can cost, if it is not among those found."""
+        return float(self._totals[-1, length, -1])
+
     def path(self, code: str) -> Path:
         return self._trace(len(code), self._codes[-1, len(code)].tolist().index(int(code or 0)))
 

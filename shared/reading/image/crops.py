@@ -20,9 +20,10 @@ _TALLEST_PLAIN_CROP, _TALLEST_CROP = 200, 700
 _LEAST_INK_HEIGHT_IF_LARGE = 0.45
 
 
-DOTTED, NO_CHARACTER = 1, 2
-"""What may be wrong with a character: a dot on top, as i and j have; or that it is not one
-character at all, but two, a gradient or a test card."""
+MAYBE_DOTTED, DOTTED, NO_CHARACTER = 1, 2, 3
+"""What may be wrong with a character: a dot on top, as i and j have, above pale ink or above
+paper; or that it is not one character at all, but two, a gradient or a test card."""
+_GAP, _PALE = -1, 50
 _MOST_MIDTONES, _MOST_INKED_RIM = 0.38, 0.45
 
 
@@ -161,16 +162,16 @@ def _outline_each(inks: Grey, inked: Ints, heights: Ints, flaws: Ints) -> None:
             rim += (inks[index, y, 0] >> 7) + (inks[index, y, columns - 1] >> 7)
             if darkest > 80:
                 top, bottom = min(top, y), y + 1
-            inked[y] = count
+            inked[y] = count if darkest > _PALE else _GAP
             total += count
         heights[index] = bottom - top
         above = tall = 0
         for y in range(inks.shape[1]):
-            if inked[y] == 0 and 0.03 * total < above < 0.3 * total and above <= 2 * tall * tall:
-                flaws[index] = DOTTED
-            above += inked[y]
+            if inked[y] <= 0 and 0.03 * total < above < 0.3 * total and above <= 2 * tall * tall:
+                flaws[index] = max(flaws[index], DOTTED if inked[y] == _GAP else MAYBE_DOTTED)
+            above += max(0, inked[y])
             tall += inked[y] > 0
-        rim += inked[0] + inked[rows - 1]
+        rim += max(0, inked[0]) + max(0, inked[rows - 1])
         if midtones > _MOST_MIDTONES * rows * columns or rim > _MOST_INKED_RIM * 2 * (
             rows + columns
         ):

@@ -1,17 +1,19 @@
 """Decide whether a reading can be trusted, and say why not."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
 
+from postsort.shared.postal.places import is_known_zip
 from postsort.shared.reading.arrays import Floats, Ints
 from postsort.shared.reading.field.attempts import Attempt
 from postsort.shared.reading.field.search import BEAM
 from postsort.shared.reading.frame import fractions_of
-from postsort.shared.reading.image.crops import DOTTED, NO_CHARACTER
+from postsort.shared.reading.image.crops import DOTTED, MAYBE_DOTTED, NO_CHARACTER
 from postsort.shared.reading.judge.place_check import Surroundings
 from postsort.shared.reading.model.model import STRAY, UPRIGHT, Model
 from postsort.shared.reading.readings import Reading, Reason
@@ -35,9 +37,13 @@ _UNLISTED = 0.8
 """The same for a code that the directory lacks."""
 _UNLISTED_SHOWN = 0.3
 """Such a code stays the guess when it costs this much less than any that is listed."""
+_UNKNOWN_ZIP = 0.3
+"""Added to a US code that the bundled list lacks. It is unusual, and may still be accepted."""
+_POOLING = 0.15
+"""Attempts whose costs for a code differ by less than this have about an equal say."""
 _FURTHEST_REPAIR = 0.5
 """The code of the town that is written is taken if it costs at most this more than the best."""
-_PATTERNED_PAPER = 0.7
+_PATTERNED_PAPER = 0.15
 """Added to the cost of every code on patterned paper, where the ink is less sure."""
 _LEAST_NUMERAL = 0.3
 _TALLEST_STRAY = 0.8
@@ -53,6 +59,7 @@ class Judge:
     model: Model
     rules: Rules
     directory: Collection[str] | None
+    expects_zips: bool = False
 
     @property
     def lengths(self) -> tuple[int, ...]:
@@ -73,9 +80,9 @@ class Judge:
         doubtful = (margin < threshold) | (residual > self.model.digit_limit)
         if flaws is not None:
             # Features blur the gap under the dot of an i. A 5 may well have a top of its own.
-            doubtful |= (flaws == NO_CHARACTER) | (
-                (flaws == DOTTED) & (best != self.model.classes.find("5"))
-            )
+            doubtful |= flaws == NO_CHARACTER
+            doubtful |= (flaws == DOTTED) & (best != self.model.classes.find("5"))
+            doubtful |= (flaws == MAYBE_DOTTED) & (best == self.model.classes.find("1"))
         for index in rows if self.directory is not None else rows[doubtful]:
             reading = readings[index]
             torn = margin[index] < threshold and residual[index] < 2 * self.model.digit_limit
@@ -105,7 +112,8 @@ class Judge:
         costs, lengths = around.second_opinion(_pool_costs(attempts, self.lengths)), self.lengths
         check = around.check
         plainest = next(iter(costs))
-        steered = self._steered(costs, costs[plainest])
+        by_zips = self.expects_zips and self.directory is None and not check
+        steered = self._steered(costs, costs[plainest], by_zips)
         if check:
             handicaps = check.handicaps([code for code in costs if len(code) in lengths])
             # A code of another length has no place, and so fits the words as badly as any.
@@ -125,7 +133,11 @@ class Judge:
             return Reading(reason="not_a_digit", detail="There are marks here, but no digits.")
         rivals = sorted((code for code in steered if code != guess), key=steered.__getitem__)
         rival_cost = steered[rivals[0]] if rivals else costs[plainest] + BEAM
-        margin = math.sqrt(rival_cost) - math.sqrt(steered[guess])
+        if not check:
+            # Every rival that was found may have a handicap which the next one lacks.
+            rival_cost = min(rival_cost, _cost_beyond(attempts, len(guess)))
+        unusual = steered[guess] - costs[guess] if by_zips else 0
+        margin = math.sqrt(max(0, rival_cost - unusual)) - math.sqrt(steered[guess] - unusual)
         offered = (code for code in rivals if len(code) in (*lengths, len(guess)))
         runner_up = next(offered, rivals[0] if rivals else "") or None
 
@@ -147,7 +159,7 @@ class Judge:
             box=_box_of(attempt, [glyph for _, glyph in digits], page_shape),
         )
 
-        threshold = self._threshold(self.model.code_threshold)
+        threshold = self.code_threshold(confirmed)
         if confirmed:
             # Ink that spells the code of the town beside it is neither letters nor upside down.
             if not self._listed(guess):
@@ -182,6 +194,12 @@ class Judge:
             return self._wrong_length(reading, len(code))
         return reading if self._listed(code) else _unlisted(reading)
 
+    def code_threshold(self, confirmed: bool = False) -> float:
+        """Where a list of codes has a say, or the town has, fewer wrong codes get as far."""
+        has_list = confirmed or self.expects_zips or self.directory is not None
+        listed = self.model.listed_threshold if has_list else None
+        return self._threshold(self.model.code_threshold if listed is None else listed)
+
     def _wrong_length(self, reading: Reading, length: int) -> Reading:
         found = "one digit" if length == 1 else f"{length} digits"
         detail = f"This has {found}; allowed are {self.rules.describe_lengths()}."
@@ -195,11 +213,13 @@ class Judge:
             return True
         return code in self.directory or (len(code) == 9 and code[:5] in self.directory)
 
-    def _steered(self, costs: dict[str, float], least: float) -> dict[str, float]:
-        """The costs, with those of odd lengths and unlisted codes raised."""
+    def _steered(self, costs: dict[str, float], least: float, by_zips: bool) -> dict[str, float]:
+        """The costs, with those of odd lengths, unlisted codes and unknown ZIP codes raised."""
         steered, lengths = {}, self.lengths
         for code, cost in costs.items():
             handicap = 0 if self.directory is None or self._listed(code) else _UNLISTED
+            if by_zips and not is_known_zip(code):
+                handicap = _UNKNOWN_ZIP
             if len(code) not in lengths:
                 # An odd length never makes light of a code that reads as well as any.
                 handicap = min(_ODD_LENGTH + handicap, 4 * (cost - least))
@@ -217,17 +237,32 @@ def best_attempt(attempts: Sequence[Attempt], code: str) -> Attempt:
 
 
 def _pool_costs(attempts: Sequence[Attempt], lengths: tuple[int, ...]) -> dict[str, float]:
-    """Each code's cost in the attempt that suits it best, cheapest first."""
-    paper = _PATTERNED_PAPER * attempts[0].lattice.line.roughness
+    """Each code's cost over all attempts, cheapest first: -T log(sum of exp(-cost / T)).
+
+    They are shifted so that the cheapest costs what it does in the attempt that suits it best.
+    """
+    pooled = attempts[0].search.costs
+    if len(attempts) > 1:
+        odds: defaultdict[str, float] = defaultdict(float)
+        for one in attempts:
+            for code, cost in one.search.costs.items():
+                odds[code] += math.exp(-cost / _POOLING)
+        pooled = {code: -_POOLING * math.log(max(1e-300, each)) for code, each in odds.items()}
+    least = min(cost for one in attempts for cost in one.search.costs.values())
+    shift = least - min(pooled.values()) + _paper_cost(attempts)
     ranked = sorted(
         (cost + _ONE_SHORT * (len(code) + 1 in lengths and len(code) not in lengths), code)
-        for one in attempts
-        for code, cost in one.search.costs.items()
+        for code, cost in pooled.items()
     )
-    pooled: dict[str, float] = {}
-    for cost, code in ranked:
-        pooled.setdefault(code, cost + paper)
-    return pooled
+    return {code: cost + shift for cost, code in ranked}
+
+
+def _paper_cost(attempts: Sequence[Attempt]) -> float:
+    return _PATTERNED_PAPER * attempts[0].lattice.line.roughness
+
+
+def _cost_beyond(attempts: Sequence[Attempt], length: int) -> float:
+    return min(one.search.cost_beyond(length) for one in attempts) + _paper_cost(attempts)
 
 
 def _doubt(

@@ -69,6 +69,7 @@ class Model:
     """Scores the glyphs that a field is cut into; None for `pixels`, which reads no codes."""
     digit_threshold: float
     code_threshold: float
+    """For a code that has only its ink to go by."""
     digit_target: float
     """The share of wrong digits among the accepted that the threshold was picked for."""
     code_target: float
@@ -85,6 +86,8 @@ class Model:
     """Scores a digit above 1 where `digits` would have every score on its target or past it."""
     glyph_screen: Quadratic | None = None
     """Its scores stand for those of `fields` where they are all well below -1."""
+    listed_threshold: float | None = None
+    """For a code that a list of codes has a say in. Without it, `code_threshold` holds."""
 
     @property
     def method(self) -> str:
@@ -149,6 +152,8 @@ class Model:
             "format": FORMAT,
             **{name: _pack(getattr(self, name), name, arrays) for name in _CLASSIFIERS},
         }
+        if self.listed_threshold is not None:
+            header["listed_threshold"] = self.listed_threshold
         members = {HEADER: json.dumps(header, indent=1).encode()}
         for name, array in arrays.items():
             np.save(buffer := io.BytesIO(), np.ascontiguousarray(array, np.float32))
@@ -164,6 +169,8 @@ class Model:
                     raise UsageError(f"{name} was written by a newer postsort. Upgrade to use it.")
                 parts = {part: _unpack(header.get(part), part, archive) for part in _CLASSIFIERS}
                 parts |= {number: float(header[number]) for number in _NUMBERS}
+                if "listed_threshold" in header:
+                    parts["listed_threshold"] = float(header["listed_threshold"])
                 model = cls(
                     features=str(header["features"]),
                     classes=str(header["classes"]),
@@ -188,6 +195,7 @@ class Model:
             sound = self.digits.costs(np.zeros((1, size), np.float32)).shape == (1, classes)
         sound &= classes > 1 and set(self.classes) <= set(DIGITS)
         sound &= all(getattr(self, name) >= 0 for name in _NUMBERS)
+        sound &= (self.listed_threshold or 0) >= 0
         sound &= (self.fields is None) == (self.features == "pixels")
         if self.fields:
             sound &= self.fields.detector.fits(size, FIELD_OUTPUTS, CONTEXT_FEATURES)

@@ -168,7 +168,9 @@ def _adapt_codes(model: Model, old: Alphabet, samples: Samples, weights: list[fl
     threshold, notes = calibrate(
         readings, samples.labels, model.code_target, "codes", weights, model.code_threshold
     )
-    final = replace(final, code_threshold=threshold)
+    # The site's codes may be on no list, so a list is taken to help by as much as it did before.
+    listed = model.listed_threshold and threshold * model.listed_threshold / model.code_threshold
+    final = replace(final, code_threshold=threshold, listed_threshold=listed)
     return SavedModel(final, _remember(old, *learnt), notes)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,10 @@ from postsort.shared.reading.judge.codes import Judge
 from postsort.shared.reading.model.model import Model
 from postsort.shared.reading.reader import Reader
 from postsort.shared.reading.readings import Reading
-from postsort.shared.reading.rules import Rules
+from postsort.shared.reading.rules import DEFAULT_LENGTHS, Rules
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.fit.digits import describe_inks
-from postsort.shared.training.synthesis.fields import Characters, compose_field
+from postsort.shared.training.synthesis.fields import Characters, compose_zips
 
 Notes = tuple[str, ...]
 
@@ -39,28 +40,37 @@ def calibrate_digits(model: Model, features: Floats, unseen: Samples) -> tuple[M
     return replace(model, digit_threshold=threshold, digit_limit=limit), notes
 
 
-def calibrate_codes(model: Model, unseen: Characters, count: int) -> tuple[Model, Notes]:
-    """Set the threshold for codes, on `count` five-digit fields composed from unfitted digits.
+def calibrate_codes(model: Model, sources: Sequence[Characters], count: int) -> tuple[Model, Notes]:
+    """Set both thresholds for codes, on `count` ZIP codes composed from unfitted digits.
 
-    A digit that reads as another one, by half the margin that would accept it, is left out. Most
-    are mislabelled, and each stands in several fields, so a handful would set the threshold.
+    Each field is of one source, as it is of one pen: a scan would lose pale digits among dark ones.
     """
-    alone = Judge(model, Rules(min_margin=model.digit_threshold / 2), None).digits(
-        model.digit_costs(describe_inks(unseen.inks))
-    )
-    legible = unseen.take(
+    digits, rng = sum(len(source.inks) for source in sources), np.random.default_rng(1)
+    share = min(count / digits, 2)  # A few digits prove no more by being used again.
+    fields = (compose_zips(each, round(share * len(each.inks)), rng) for each in sources)
+    pages, codes = zip(*chain.from_iterable(fields), strict=True)
+
+    def threshold_under(lengths: tuple[int, ...] | None) -> Calibration:
+        readings = Reader(model, Rules(lengths, min_margin=0)).read(pages)
+        return calibrate(readings, codes, model.code_target, "codes")
+
+    by_ink, notes = threshold_under(DEFAULT_LENGTHS)
+    listed = min(by_ink, threshold_under(None).threshold)
+    return replace(model, code_threshold=by_ink, listed_threshold=listed), notes
+
+
+def without_likely_mislabelled(model: Model, unseen: Characters) -> Characters:
+    """For labels that nobody has checked: without the digits that are accepted as another one.
+
+    Each stands in several fields, so a handful of wrong labels would set the threshold for codes.
+    """
+    alone = Judge(model, Rules(), None).digits(model.digit_costs(describe_inks(unseen.inks)))
+    kept = unseen.take(
         index
         for index, (reading, label) in enumerate(zip(alone, unseen.labels, strict=True))
         if reading.guess == label or not reading.accepted
     )
-    unseen, rng = legible if legible.inks else unseen, np.random.default_rng(1)
-    count = min(count, 2 * len(unseen.inks))  # A few digits prove no more by being used again.
-    fields = [compose_field(unseen, 5, rng, rough=False, care=1) for _ in range(count)]
-    readings = Reader(model, Rules(min_margin=0)).read([page for page, _ in fields])
-    codes = [code for _, code in fields]
-    # The fields share their digits, so they prove less than their number suggests.
-    threshold, notes = calibrate(readings, codes, model.code_target, "codes", caution=2)
-    return replace(model, code_threshold=threshold), notes
+    return kept if kept.inks else unseen
 
 
 def calibrate(
@@ -70,14 +80,13 @@ def calibrate(
     kind: str,
     weights: Sequence[float] | None = None,
     floor: float = 0.0,
-    caution: float = 0.0,
 ) -> Calibration:
     """The lowest threshold at which at most `target` of the accepted `readings` are wrong.
 
     `readings` are made with no threshold, on samples that were not fitted; each stands for
-    `weights` pieces of the mail. One more error than was seen is allowed for, and `caution`
-    standard deviations more, so that luck does not pass for accuracy. Where the samples are too
-    few for the target, the threshold turns away every error seen and is at least `floor`.
+    `weights` pieces of the mail. One more error than was seen is allowed for, so that luck
+    does not pass for accuracy. Where the samples are too few for the target, the threshold turns
+    away every error seen and is at least `floor`.
     """
     passed = [index for index, reading in enumerate(readings) if reading.accepted]
     margins = np.array([readings[index].margin or 0.0 for index in passed])
@@ -87,8 +96,7 @@ def calibrate(
     stands_for = np.ones(len(passed)) if weights is None else np.asarray(weights)[passed][order]
     accepted = stands_for.cumsum()
     one_sample = (stands_for**2).cumsum() / accepted
-    deviation = np.sqrt((stands_for**2 * wrong).cumsum())
-    error = ((stands_for * wrong).cumsum() + one_sample + caution * deviation) / accepted
+    error = ((stands_for * wrong).cumsum() + one_sample) / accepted
     if (enough := np.flatnonzero(error <= target)).size:
         threshold = float(margins[enough[-1]])
         # With no error among them, the samples say nothing of the margins below their own.

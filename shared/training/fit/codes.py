@@ -17,8 +17,8 @@ from postsort.shared.training.synthesis.fields import compose_field
 
 FieldMaker = Callable[[np.random.Generator], tuple[Grey, str]]
 
-_COMPONENTS = 130, 140
-"""For telling whether a glyph is a digit, and which."""
+_COMPONENTS = 139, 143
+"""For telling whether a glyph is a digit, and which. Their terms fill whole vectors of 16."""
 _DETECTOR_RIDGE, _IDENTIFIER_RIDGE = 3.5, 1.5
 _SETTINGS = (FIRST_SETTINGS, FIRST_SETTINGS, *RETRY_SETTINGS)
 

@@ -80,7 +80,14 @@ def fit_subspaces(features: Floats, numbers: Ints, rank: int) -> Subspaces:
     )
 
 
-def fit_digits(method: str, features: Floats, numbers: Ints, rank: int, plain: bool) -> Classifier:
+def fit_digits(
+    method: str,
+    features: Floats,
+    numbers: Ints,
+    rank: int,
+    plain: bool,
+    components: int = COMPONENTS,
+) -> Classifier:
     """`plain` is the textbook form, with no ridge."""
     targets = class_targets(numbers, int(numbers.max()) + 1)
     if method == "lsq":
@@ -88,6 +95,6 @@ def fit_digits(method: str, features: Floats, numbers: Ints, rank: int, plain: b
     subspaces = fit_subspaces(features, numbers, rank)
     if method == "svd":
         return subspaces
-    components = min(COMPONENTS, features.shape[1])
+    components = min(components, features.shape[1])
     blank = blank_quadratic(subspaces, features[numbers >= 0], components, 0, targets.shape[1])
     return fit_quadratic(blank, features, None, targets, RIDGE)

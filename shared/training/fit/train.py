@@ -9,14 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from postsort.shared.errors import UsageError
-from postsort.shared.reading.arrays import Flags, Floats, Ints
+from postsort.shared.reading.arrays import Flags, Floats, Indices, Ints
 from postsort.shared.reading.image.crops import plain_pixels
 from postsort.shared.reading.model.model import Model
 from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.fit.alignment import cut_out_digits
-from postsort.shared.training.fit.calibration import calibrate_codes, calibrate_digits
+from postsort.shared.training.fit.calibration import (
+    calibrate_codes,
+    calibrate_digits,
+    without_likely_mislabelled,
+)
 from postsort.shared.training.fit.codes import fit_codes, practice_fields
 from postsort.shared.training.fit.digits import (
+    COMPONENTS,
     describe_inks,
     digit_examples,
     digit_inks,
@@ -41,6 +46,8 @@ class Effort(NamedTuple):
     fields: tuple[int, ...] = (300, 1500)
     calibration_fields: int = 600
     screening_fields: int = 800
+    components: int = COMPONENTS
+    """Of a single digit's features, how many `combined` multiplies with each other."""
 
 
 class Extras(NamedTuple):
@@ -61,15 +68,16 @@ def train(
     effort: Effort | None = None,
     extras: Extras | None = None,
     repeats: Sequence[int] | None = None,
-    in_fields: Sequence[int] | None = None,
+    sources: Sequence[Indices] = (),
 ) -> SavedModel:
     """Fit a model, and calibrate it on a share of `samples` that the fit did not see.
 
     `target_error` is the share of wrong pieces among the accepted; by default 0.1% for single
     digits and 0.5% for codes. Whole codes are cut into digits by the bundled model. Printed
     digits and letters (`extras`) come from the bundled model too, unless they are given.
-    `repeats` says how many times each of `samples`, all single digits, counts in the fit, and
-    `in_fields` in the fields that calibrate codes.
+    `repeats` says how many times each of `samples`, all single digits, counts in the fit.
+    `sources` has, for each source, the samples whose labels are sound, as often as each counts in
+    the fields that calibrate codes.
     """
     samples = _single_digits(samples, plain=features == "pixels")
     classes, held = "".join(sorted(set(samples.labels))), _held_out(samples)
@@ -113,24 +121,28 @@ def train(
     counts = np.array(repeats or 1)
     alphabet = _alphabet(everyone.take(np.repeat(np.arange(len(held)), ~held * counts)), extras)
     examples = digit_examples(alphabet, classes, effort.characters, np.random.default_rng(0))
-    digits = fit_digits(method, *examples, rank, plain=False)
+    digits = fit_digits(method, *examples, rank, plain=False, components=effort.components)
     fields = fit_codes(digits, classes, examples, alphabet, effort.fields)
     model = screen_digits(new_model(digits=digits, fields=fields), examples[0])
     model = screen_glyphs(model, practice_fields(alphabet), effort.screening_fields)
-    return calibrated(SavedModel(model, alphabet), samples, effort, in_fields)
+    return calibrated(SavedModel(model, alphabet), samples, effort, sources)
 
 
 def calibrated(
-    saved: SavedModel, samples: Samples, effort: Effort, in_fields: Sequence[int] | None
+    saved: SavedModel,
+    samples: Samples,
+    effort: Effort,
+    sources: Sequence[Indices],
 ) -> SavedModel:
     """With its thresholds picked on the share of `samples` that `train` keeps back."""
     held = _held_out(samples)
     checks = samples.take(np.flatnonzero(held))
     unseen = Characters(digit_inks(checks.pages), checks.labels)
     model, notes = calibrate_digits(saved.model, describe_inks(unseen.inks), checks)
-    if in_fields:
-        unseen = unseen.take(np.repeat(np.arange(len(checks)), np.array(in_fields)[held]))
-    model, more = calibrate_codes(model, unseen, effort.calibration_fields)
+    among_checks = held.cumsum() - 1
+    parts = [unseen.take(among_checks[source[held[source]]]) for source in sources]
+    parts = parts or [without_likely_mislabelled(model, unseen)]
+    model, more = calibrate_codes(model, parts, effort.calibration_fields)
     return replace(saved, model=model, notes=notes + more)
 
 

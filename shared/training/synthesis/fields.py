@@ -1,14 +1,15 @@
 """Compose fields from single characters, with the faults that real fields have."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from postsort.shared.postal.places import us_place_names
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.training.synthesis.paper import scan
-from postsort.shared.training.synthesis.pens import Hand, redraw, trim
+from postsort.shared.training.synthesis.pens import Hand, as_written, redraw, trim
 
 _MAKE_A_DIGIT = ("14", "17", "19", "35", "39", "49", "56", "59", "79")
 
@@ -57,12 +58,37 @@ def compose_overwritten(characters: Characters, rng: np.random.Generator) -> Gre
 def compose_field(
     characters: Characters, length: int, rng: np.random.Generator, rough: bool, care: float
 ) -> tuple[Grey, str]:
-    """A page with `length` random characters, and those characters.
+    """A page with `length` random characters, and those characters."""
+    chosen = rng.integers(len(characters.inks), size=length).tolist()
+    return compose_chosen(characters, chosen, rng, rough, care, redraw)
+
+
+def compose_zips(
+    digits: Characters, count: int, rng: np.random.Generator
+) -> Iterator[tuple[Grey, str]]:
+    """Real ZIP codes as mail has them: some digits touch, and some paper and scans are poor."""
+    labels, known = np.array(digits.labels), set(digits.labels)
+    indices = {digit: np.flatnonzero(labels == digit) for digit in known}
+    zips = [code for code in us_place_names() if known.issuperset(code)] or [labels[0] * 5]
+    for number in rng.integers(len(zips), size=count):
+        chosen = [int(rng.choice(indices[digit])) for digit in zips[number]]
+        rough, care = rng.random() < 0.1, rng.uniform(0.7, 1)
+        yield compose_chosen(digits, chosen, rng, rough, care, as_written)
+
+
+def compose_chosen(
+    characters: Characters,
+    chosen: list[int],
+    rng: np.random.Generator,
+    rough: bool,
+    care: float,
+    draw: Callable[[Grey, Hand, np.random.Generator], Grey],
+) -> tuple[Grey, str]:
+    """A page with the characters at the `chosen` indices, and those characters.
 
     `care` runs from 0, for a scrawl, to 1 for a neat hand in a good scan.
     """
-    chosen = rng.integers(len(characters.inks), size=length)
-    hand = Hand.random(rng)
+    hand, length = Hand.random(rng), len(chosen)
     hand = hand._replace(wobble=hand.wobble * (0.9 - 0.6 * care))
     unevenness = rng.uniform(0.03, 0.15 - 0.08 * care)
     if characters.printed:
@@ -87,7 +113,7 @@ def compose_field(
             slant=hand.slant + rng.normal(0, 1.2 * unevenness),
             thinning=float(np.clip(hand.thinning + rng.normal(0, 1.5 * unevenness), 0, 1)),
         )
-        glyph = redraw(characters.inks[index], own, rng)
+        glyph = draw(characters.inks[index], own, rng)
         glyph = (glyph * np.float32(1 - min(0.4, abs(rng.normal(0, 1.5 * unevenness))))).astype(
             np.uint8
         )

@@ -60,10 +60,19 @@ def redraw(ink: Grey, hand: Hand, rng: np.random.Generator) -> Grey:
     soft = cv2.GaussianBlur(large, (0, 0), 0.6 + hand.thinning**2)
     ridge = soft / np.maximum(cv2.dilate(soft, rectangle(5, 5)), 0.3 * soft.max() + 1)
     drawn = ((ridge - 0.25 - 0.47 * hand.thinning) * (700 + 900 * hand.thinning)).clip(0, 255)
-    trimmed = trim(drawn.astype(np.uint8))
-    factor = hand.height / max(trimmed.shape[0], 0.5 * trimmed.shape[1])
+    return _at_height(drawn.astype(np.uint8), hand.height, cv2.INTER_LINEAR)
+
+
+def as_written(ink: Grey, hand: Hand, rng: np.random.Generator) -> Grey:
+    """`ink` at the size of this hand. Redrawing may open a loop or close one, and this cannot."""
+    return trim(_at_height(ink, hand.height, cv2.INTER_CUBIC))
+
+
+def _at_height(ink: Grey, height: float, method: int) -> Grey:
+    trimmed = trim(ink)
+    factor = height / max(trimmed.shape[0], 0.5 * trimmed.shape[1])
     size = max(1, round(trimmed.shape[1] * factor)), max(1, round(trimmed.shape[0] * factor))
-    return grey(cv2.resize(trimmed, size, interpolation=cv2.INTER_LINEAR))
+    return grey(cv2.resize(trimmed, size, interpolation=method))
 
 
 def scribble(rng: np.random.Generator) -> Grey:
