@@ -110,3 +110,19 @@ def test_a_job_keeps_its_pairing(postsort, tmp_path):
     again = postsort.run("submit", "mail", "--again", env={"POSTSORT_DUPLEX": "true"})
     assert "postsort redo 1" in again.stderr
     assert [row["job"] for row in postsort.rows()] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_batches_that_redis_has_lost_are_paired_as_before(cluster, redis_server, tmp_path):
+    write_sides(tmp_path / "mail", SIDES[:7])
+    write_document(tmp_path / "mail/tray.tif", SIDES[:4])
+    cluster.run("submit", "mail", "--duplex", "--no-wait")
+    redis_server.client.flushall()
+    write_sides(tmp_path / "mail", SIDES[7:10], start=8)
+    cluster.start_worker()
+    cluster.run("submit", "mail")
+    assert [(row["source"], row["code"]) for row in cluster.rows()] == [
+        *zip((f"scan{n}.png" for n in (1, 3, 5, 7, 9)), (A, B, C, D, None), strict=True),
+        ("tray.tif", A),
+        ("tray.tif", B),
+    ]

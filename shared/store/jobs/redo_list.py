@@ -94,7 +94,8 @@ def has_redo(job_id: int | sa.Column[int]) -> sa.Exists:
 def pieces_left(connection: sa.Connection, job_id: int) -> tuple[list[int], list[int]]:
     """The ids that are still to be binned, and those still to be read, a file after a file."""
     query = sa.select(redo_pieces.c.piece_id, redo_pieces.c.state)
-    left = dict(connection.execute(query.filter_by(job_id=job_id).where(_IS_LEFT)).tuples().all())
+    rows = connection.execute(query.filter_by(job_id=job_id).where(_IS_LEFT))
+    left = {row.piece_id: row.state for row in rows}
     to_read = []
     if State.TO_READ in left.values():
         in_order = sa.select(pieces.c.id).filter_by(job_id=job_id)

@@ -122,7 +122,7 @@ def unopened_sides(connection: sa.Connection, job_ids: Collection[int]) -> dict[
     query = sa.select(pieces.c.id, piece_sides.c.source).join_from(pieces, piece_sides)
     query = query.where(pieces.c.status.in_([Status.FAILED, Status.REVIEW]))
     query = query.where(pieces.c.job_id.in_(job_ids), piece_sides.c.failure == "unreadable_file")
-    return dict(connection.execute(query).tuples().all())
+    return {row.id: row.source for row in connection.execute(query)}
 
 
 def lone_sides(connection: sa.Connection, job_id: int) -> LoneSides:
@@ -132,4 +132,4 @@ def lone_sides(connection: sa.Connection, job_id: int) -> LoneSides:
     lone = lone.where(pieces.c.status != Status.FAILED)
     count = connection.execute(sa.select(sa.func.count()).select_from(lone.subquery())).scalar_one()
     first = lone.order_by(pieces.c.feed_key, pieces.c.page).limit(_LONE_SIDES_NAMED)
-    return LoneSides(count, connection.execute(first).tuples().all() if count else ())
+    return LoneSides(count, [(row.source, row.page) for row in connection.execute(first)])
