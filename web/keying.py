@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from flask import Blueprint, g, render_template
 
 from postsort.shared.errors import UsageError
-from postsort.shared.intake.piece_pictures import PiecePictures
+from postsort.shared.intake.redo.piece_pictures import PiecePictures
 from postsort.shared.store.access.desk_secrets import hash_token
 from postsort.shared.store.review import decisions, review_queue, undoing
 from postsort.shared.store.review.code_checks import parse_code

@@ -6,7 +6,7 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from postsort.shared.errors import UsageError
-from postsort.shared.intake.piece_pictures import PiecePictures
+from postsort.shared.intake.redo.piece_pictures import PiecePictures
 from postsort.shared.intake.whereabouts import check_file, stored_path
 from postsort.shared.store.review import decisions, review_queue
 from postsort.shared.store.review.code_checks import parse_code

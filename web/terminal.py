@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from postsort.shared.errors import PostsortError, UsageError
-from postsort.shared.intake.piece_pictures import PiecePictures
+from postsort.shared.intake.redo.piece_pictures import PiecePictures
 from postsort.shared.names import printable
 from postsort.shared.statuses import Status
 from postsort.shared.store.access.users import parse_name

@@ -31,7 +31,7 @@ def redo(job: str, reset: tuple[str, ...], options: ReadingOptions) -> None:
     """
     from postsort.producer.output.console import ProgressBar, show_messages
     from postsort.producer.output.summaries import echo_redo
-    from postsort.shared.intake.redoing import Redo, redo_job
+    from postsort.shared.intake.redo.redoing import Redo, redo_job
     from postsort.shared.transport.dispatch import open_dispatch
 
     show_messages()

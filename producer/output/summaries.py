@@ -9,7 +9,7 @@ from postsort.shared.postal.countries import COUNTRIES
 from postsort.shared.statuses import Status
 
 if TYPE_CHECKING:
-    from postsort.shared.intake.redoing import RedoOutcome
+    from postsort.shared.intake.redo.redoing import RedoOutcome
     from postsort.shared.intake.submitting import Outcome
     from postsort.shared.recipe import Recipe
     from postsort.shared.store.jobs.progress import Progress

@@ -12,7 +12,7 @@ from postsort.shared.intake.feeder import Report
 from postsort.shared.intake.lease import JobLease
 from postsort.shared.intake.loading import revise_recipe
 from postsort.shared.intake.options import ReadingOptions
-from postsort.shared.intake.redo_feeder import RedoFeeder
+from postsort.shared.intake.redo.redo_feeder import RedoFeeder
 from postsort.shared.intake.whereabouts import settle_moves
 from postsort.shared.recipe import Recipe
 from postsort.shared.store.database import open_database

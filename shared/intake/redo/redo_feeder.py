@@ -7,7 +7,7 @@ from functools import partial
 from postsort.shared.intake.batching import cut_batches
 from postsort.shared.intake.feeder import TICK_SECONDS, Report
 from postsort.shared.intake.lease import JobLease
-from postsort.shared.intake.piece_files import load_pieces
+from postsort.shared.intake.redo.piece_files import load_pieces
 from postsort.shared.store.jobs import ledger, redo_list
 from postsort.shared.store.jobs.records import Job
 from postsort.shared.store.jobs.redo_list import PieceToRead, State

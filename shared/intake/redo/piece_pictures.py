@@ -5,7 +5,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from postsort.shared.intake.piece_files import load_pieces
+from postsort.shared.intake.redo.piece_files import load_pieces
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.store.jobs.records import Job, load_job
 from postsort.shared.store.jobs.redo_list import PieceToRead, unanswered

@@ -1,0 +1,1 @@
+"""Reading the pieces of a job again, from where their files are now."""
