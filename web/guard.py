@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from flask import abort, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.datastructures import Authorization, WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from postsort.shared.outages import Outage
@@ -31,7 +31,7 @@ def guard() -> ResponseReturnValue | None:
     if request.path == HEALTH_PATH:
         return None
     if is_for_systems(request.path):
-        _require_key()
+        require_key(request.authorization)
         return None
     # Read anew each time: a sign-in that has ended is refused at once, on every server.
     g.sign_in = sign_in = _find_sign_in()
@@ -76,9 +76,8 @@ def write_as_signed_in(exclusive: bool = False) -> Iterator[sa.Connection]:
         yield connection
 
 
-def _require_key() -> None:
+def require_key(given: Authorization | None) -> None:
     problem = "Send the header `Authorization: Bearer KEY`."
-    given = request.authorization
     if given and given.type == "bearer" and given.token:
         with service().database.read() as connection:
             user = users.user_with_token(connection, given.token)

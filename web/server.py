@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from waitress.server import create_server
@@ -50,8 +51,9 @@ def serve(
         keep_desk_address(database, address)
         # It warns whenever a request waits for a thread, however briefly.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        app = create_app(service)
         server: Any = create_server(
-            create_app(service),
+            app,
             sockets=[listener],
             _dispatcher=Threads(),  # type: ignore[arg-type]
             # The margin is for those that are accepted while others are being closed.
@@ -60,7 +62,7 @@ def serve(
             asyncore_use_poll=True,
             ident="postsort",
         )
-        server.channel_class = Connection
+        server.channel_class = partial(Connection, app)
         with database.write(exclusive=True) as connection:
             token = shared_token(connection)
         repeat(service.downtime.look, LOOK_SECONDS)

@@ -6,8 +6,9 @@ from waitress.task import ThreadedTaskDispatcher
 
 from postsort.web.guard import HEALTH_PATH, METRICS_PATH
 from postsort.web.http_api.limits import MOST_WAITING, is_api, is_upload
+from postsort.web.key_check import KeyCheck
 
-_THREADS = {"pages": 12, "uploads": MOST_WAITING + 16, "reports": 3, "monitoring": 3}
+_THREADS = {"pages": 12, "uploads": MOST_WAITING + 16, "keys": 2, "reports": 3, "monitoring": 3}
 
 
 class Threads:
@@ -20,6 +21,9 @@ class Threads:
 
     def add_task(self, connection: Any) -> None:
         self._pools[_kind_of(connection.requests[0])].add_task(connection)
+
+    def add_key_check(self, check: KeyCheck) -> None:
+        self._pools["keys"].add_task(check)  # type: ignore[arg-type]
 
     def shutdown(self) -> None:
         """Keyers' requests get time to end. A system sends its own again, and may be waiting."""

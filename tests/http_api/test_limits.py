@@ -44,7 +44,8 @@ def test_only_a_systems_key_opens_the_api_and_only_until_it_is_removed(postsort)
     for key in (None, "wröng", person.rpartition("=")[2], site.key):
         stranger = Station(site.port, key)
         answers = [stranger.request("GET", p, headers=cookie) for p in [*paths, "/api/v1/none"]]
-        for answer in [*answers, stranger.send("day", {"a.png": LETTER})]:
+        answers += [stranger.send("day", {"a.png": bytes(n)}) for n in (9, LARGE_UPLOAD_BYTES)]
+        for answer in answers:
             assert (answer.status, answer.json["cause"]) == (401, "unauthorized")
             assert answer.getheader("WWW-Authenticate") == "Bearer"
         assert stranger.request("GET", "/healthz").status == 200
@@ -57,6 +58,9 @@ def test_only_a_systems_key_opens_the_api_and_only_until_it_is_removed(postsort)
         (UPLOAD, f"Content-Length: {LARGEST_UPLOAD_BYTES + 1}", (413, "too_large")),
         (UPLOAD, f"Content-Length: {10**12}\r\nExpect: 100-continue", (413, "too_large")),
         ("/login", "Content-Length: 100000", (413, "too_large")),
+        (UPLOAD, f"Content-Length: {LARGEST_UPLOAD_BYTES}", (401, "unauthorized")),
+        (UPLOAD, "Content-Length: 600000\r\nAuthorization: Bearer wrong", (401, "unauthorized")),
+        (UPLOAD, "Transfer-Encoding: chunked", (401, "unauthorized")),
         (UPLOAD, "Content-Length: many", (400, "bad_request")),
     ],
 )
