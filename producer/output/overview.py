@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from datetime import datetime
 
 from postsort.producer.output.summaries import count, in_force
 from postsort.shared.monitoring.overview import Overview
 from postsort.shared.names import printable
 from postsort.shared.statuses import Status
+from postsort.shared.store.clock import time_as_text
 from postsort.shared.store.jobs.progress import Progress
 
 _LATEST_SHOWN = 20
@@ -32,7 +32,7 @@ def as_json(overview: Overview, problems: Sequence[str] | None = None) -> str:
     }
     if problems is not None:
         facts["problems"] = problems
-    return json.dumps(facts, indent=2, default=datetime.isoformat)
+    return json.dumps(facts, indent=2, default=time_as_text)
 
 
 def as_text(overview: Overview) -> str:

@@ -29,6 +29,11 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def time_as_text(moment: datetime) -> str:
+    """For JSON, in the form that the rows of `results` have."""
+    return f"{_in_utc(moment):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
 class _Now(FunctionElement[datetime]):
     type = Moment()
     inherit_cache = True

@@ -1,6 +1,7 @@
 """Scans go in over HTTP, and their rows come back."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -46,6 +47,14 @@ def test_an_upload_gives_the_row_that_submit_and_results_give(site, station):
 
     assert refusal(station.send("folder", {"two.png": OTHER})) == (409, "folder_job")
     assert "takes uploads" in site.postsort.run("submit", ".", "--job", "same", status=2).stderr
+
+
+def test_every_time_is_written_as_those_of_rows_are(site, station):
+    answers = [station.rows("times", {"a.png": LETTER}, min_margin=99), station.get("jobs/times")]
+    answers += [station.get("events"), site.postsort.run("status", "--format", "json").stdout]
+    for answer in answers:
+        times = re.findall(r"\d{4}-\d\d-\d\dT[^'\"]*", str(answer))
+        assert len(times) >= 2 and all(re.fullmatch(r".*:\d\d\.\d{6}Z", time) for time in times)
 
 
 def test_the_same_name_and_bytes_are_one_piece_even_at_the_same_moment(site, station):

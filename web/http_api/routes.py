@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +17,7 @@ from postsort.shared.intake.uploads.refusals import JobCancelled
 from postsort.shared.intake.uploads.waiting import wait_for_upload
 from postsort.shared.monitoring.overview import gather_overview
 from postsort.shared.names import stored_name
+from postsort.shared.store.clock import time_as_text
 from postsort.shared.store.jobs import ledger, uploads
 from postsort.shared.store.jobs.records import HIGH, NORMAL, Job, latest_job, numbered
 from postsort.shared.store.jobs.uploads import Upload
@@ -204,5 +204,5 @@ def _answer(name: str, upload: Upload, wait: float) -> Response:
 
 def _json(body: dict[str, Any], status: int = 200, **headers: str) -> Response:
     """Flask's own encoder would sort the columns, and write times as mail headers do."""
-    text = json.dumps(body, default=datetime.isoformat) + "\n"
+    text = json.dumps(body, default=time_as_text) + "\n"
     return current_app.response_class(text, status, headers, mimetype="application/json")
