@@ -11,16 +11,19 @@ from postsort.shared.dry_run.readers import Readers
 from postsort.shared.dry_run.sampling import Piece, Sampler
 from postsort.shared.intervals import lower_bound, upper_bound
 from postsort.shared.postal.countries import COUNTRIES
+from postsort.shared.postal.lengths import is_same_code
 from postsort.shared.reading.rules import Rules
 from postsort.shared.recipe import Recipe
 from postsort.shared.statuses import Status
 from postsort.shared.store.piece_writes import Row
 
-_READ_UNDER_WRONG_RULES, _READ_OF_TWO_SIDES = 0.4, 0.75
+_READ_UNDER_WRONG_RULES, _READ_OF_TWO_SIDES = 0.65, 0.75
 """Where more than these shares are read, other rules or --duplex are not worth a trial."""
 _PILOT_PIECES, _TRIAL_PIECES = 4, 30
 """Every candidate reads the first few pieces, and only the promising ones read more."""
 _AS_GOOD = 0.9
+_PLAINLY_MORE = 1.5
+"""A wrong option may still read half: a fixed --rotate reads the letters that lie that way."""
 _FIELD_LENGTHS = range(1, 11)
 _UNLISTED = {"not_in_plan": "plan", "not_in_directory": "directory"}
 _MANY_UNLISTED = 0.1
@@ -71,7 +74,8 @@ class Advisor:
         best = max(scores, key=scores.__getitem__)
         now = sum(_is_read(self._rows[piece]) for piece in pieces)
         tried = len(pieces)
-        if scores[best] < 2 * now or lower_bound(scores[best], tried) <= upper_bound(now, tried):
+        may_be_chance = lower_bound(scores[best], tried) <= upper_bound(now, tried)
+        if may_be_chance or scores[best] < _PLAINLY_MORE * now:
             return
         alike = [rules for rules, n in scores.items() if n >= _AS_GOOD * scores[best]]
         # Leaving out an option comes first among the candidates, and is the smaller change.
@@ -121,7 +125,7 @@ class Advisor:
         return sum(
             bool(row.guess)
             and row.reason not in ("conflict", "no_address", "side_unreadable")
-            and any(alone[side,].guess != row.guess for side in pair)
+            and not all(is_same_code(alone[side,].guess or "", row.guess or "") for side in pair)
             for pair, row in joined.items()
         )
 

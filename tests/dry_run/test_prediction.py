@@ -12,7 +12,7 @@ from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.statuses import Status
 from tests.reading.pages import letter
 from tests.support.faults import POISON, write_poison
-from tests.support.letters import CODES, back, front, write_document, write_sides
+from tests.support.letters import CODES, TOWNS, back, front, write_document, write_sides
 from tests.support.scans import write_blanks, write_codes, write_digits
 
 NO_ADVICE = "No other option that was tried does plainly better.\n"
@@ -83,6 +83,16 @@ def german(folder):
     write_sides(folder, map(letter, lines))
 
 
+def half_upside_down(folder):
+    write_sides(folder, [*map(front, CODES * 2), *(front(code)[::-1, ::-1] for code in CODES * 2)])
+
+
+def presorted(folder):
+    """Neighbours have one ZIP code, and only one of them has its last four digits."""
+    lasts = [f"{TOWNS[code]} {code}{plus}" for code in CODES for plus in ("", "-1234")]
+    write_sides(folder, [letter(["Current Resident", "High Street", last]) for last in lasts])
+
+
 def four_digits(folder):
     write_codes(folder, [str(1000 + 371 * n) for n in range(20)])
 
@@ -110,10 +120,13 @@ def half_blank_by_chance(folder):
         (german, {}, ["Give the mail's --country. Its codes are written as in .*DE"]),
         (four_digits, {}, ["Give --digits 4"]),
         (four_digits, {"digits": "4", "region": "0,0,1,0.1"}, ["Leave out --region"]),
+        (fronts, {"digits": "4"}, [r"Leave out --digits\. Of 18 pieces, that read 18 in"]),
+        (half_upside_down, {"rotate": 0}, [r"Leave out --rotate\. .* read 24 in place of 12"]),
         (both_sides, {}, ["Add --duplex .* In 8 of 8 pairs"]),
         (both_sides, {"duplex": True}, []),
         (fronts, {"duplex": True}, ["Leave out --duplex .* In 9 of 9 pairs"]),
         (half_blank_by_chance, {}, []),
+        (presorted, {"min_margin": 99}, []),
         (four_digits, {"digits": "4", "min_margin": 99}, []),
     ],
 )
@@ -121,3 +134,13 @@ def test_advice(tmp_path, write, given, advice):
     write(tmp_path)
     found = predict_job(tmp_path, ReadingOptions(**given)).advice
     assert len(found) == len(advice) and all(map(re.match, advice, found)), found
+
+
+@pytest.mark.parametrize("listed", [3, 6])
+def test_a_directory_is_blamed_only_if_it_lacks_codes(tmp_path, listed):
+    fronts(tmp_path / "mail")
+    (directory := tmp_path / "codes.txt").write_text("\n".join(CODES[:listed]))
+    found = predict_job(tmp_path / "mail", ReadingOptions(directory=directory)).advice
+    lacks = "Check --directory. It lacks the codes of 9 of 18 pieces"
+    assert [line.partition(", such as ")[0] for line in found] == [lacks] * (listed < len(CODES))
+    assert all(code in line for line in found for code in CODES[listed:])
