@@ -48,7 +48,7 @@ def serve(host: str, port: int, url: str | None, options: ReadingOptions) -> Non
     The reading options are for jobs that an upload opens.
     """
     from postsort.shared.store.database import open_database
-    from postsort.web import server
+    from postsort.web.serving import server
 
     database = open_database()
 

@@ -9,13 +9,13 @@ from itertools import islice
 
 import pytest
 
-from postsort.web.connections import MOST_CONNECTIONS
 from postsort.web.http_api.limits import (
     LARGE_UPLOAD_BYTES,
     LARGEST_UPLOAD_BYTES,
     MOST_LARGE_UPLOADS,
     MOST_WAITING,
 )
+from postsort.web.serving.connections import MOST_CONNECTIONS
 from tests.support.mailroom import Mailroom
 from tests.support.scans import file_of_codes
 from tests.support.servers import HOST

@@ -19,8 +19,8 @@ from waitress.task import ErrorTask
 from postsort.web.app import LARGEST_REQUEST_BYTES
 from postsort.web.http_api.errors import TOO_LARGE, error_body
 from postsort.web.http_api.limits import LARGEST_UPLOAD_BYTES, is_upload
-from postsort.web.key_check import KeyCheck
-from postsort.web.threads import path_of
+from postsort.web.serving.key_check import KeyCheck
+from postsort.web.serving.threads import path_of
 
 MOST_CONNECTIONS = 500
 _MOST_BYTES_ARRIVING = 16 * LARGEST_UPLOAD_BYTES

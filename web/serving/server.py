@@ -18,11 +18,11 @@ from postsort.shared.store.database import Database
 from postsort.shared.store.review.retention import Retention
 from postsort.web.addresses import parse_address, sign_in_link
 from postsort.web.app import create_app
-from postsort.web.connections import MOST_CONNECTIONS, Connection
 from postsort.web.downtime import LOOK_SECONDS
 from postsort.web.service import Service
-from postsort.web.threads import Threads
-from postsort.web.upkeep import repeat
+from postsort.web.serving.connections import MOST_CONNECTIONS, Connection
+from postsort.web.serving.threads import Threads
+from postsort.web.serving.upkeep import repeat
 
 _READ_AT_ONCE = 1 << 18
 

@@ -6,7 +6,7 @@ from waitress.task import ThreadedTaskDispatcher
 
 from postsort.web.guard import HEALTH_PATH, METRICS_PATH
 from postsort.web.http_api.limits import MOST_WAITING, is_api, is_upload
-from postsort.web.key_check import KeyCheck
+from postsort.web.serving.key_check import KeyCheck
 
 _THREADS = {"pages": 12, "uploads": MOST_WAITING + 16, "keys": 2, "reports": 3, "monitoring": 3}
 

@@ -1,0 +1,1 @@
+"""The server around the application: its port, connections, threads and upkeep."""
