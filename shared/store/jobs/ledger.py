@@ -29,6 +29,10 @@ CANCELLED = "cancelled"
 OPEN = (UNSENT, WAITING, WORKING)
 IN_REDIS = (WAITING, WORKING)
 
+UPLOADED_KEY = ""
+"""An uploaded batch has its bytes in the database, and so no key in Redis."""
+IS_UPLOADED = batches.c.key == UPLOADED_KEY
+
 Contents = tuple[Sequence[str], Sequence[int]]
 """The file names and the pages of a batch's images. A second side follows its first, and has its
 page negated."""
@@ -180,7 +184,7 @@ def jobs_left_undone(connection: sa.Connection, path: str) -> list[int]:
 
 def bytes_in_redis(connection: sa.Connection) -> int:
     query = sa.select(sa.func.sum(batches.c.bytes))
-    query = query.where(batches.c.state.in_(IN_REDIS), batches.c.key != "")
+    query = query.where(batches.c.state.in_(IN_REDIS), ~IS_UPLOADED)
     return int(connection.scalar(query) or 0)
 
 

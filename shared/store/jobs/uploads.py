@@ -18,8 +18,6 @@ from postsort.shared.store.piece_writes import Identity
 from postsort.shared.store.tables import batch_files, batches, jobs, pieces, uploads
 
 UPLOADS_PATH = ""
-_NOT_IN_REDIS = ""
-_IS_UPLOADED = batches.c.key == _NOT_IN_REDIS
 _RECENT_SECONDS = 600
 """For this long after an upload, workers break off long batches to look for the next."""
 
@@ -67,7 +65,8 @@ def add_upload(
     state: str,
 ) -> Upload:
     """`payloads` has each batch's count of pieces and its bytes. A lone batch is urgent."""
-    shared = {"job_id": job_id, "key": _NOT_IN_REDIS, "state": state, "urgent": len(payloads) == 1}
+    is_urgent = len(payloads) == 1
+    shared = {"job_id": job_id, "key": ledger.UPLOADED_KEY, "state": state, "urgent": is_urgent}
     ids = connection.scalars(
         batches.insert().returning(batches.c.id, sort_by_parameter_order=True),
         [{**shared, "pieces": count, "bytes": len(payload)} for count, payload in payloads],
@@ -125,7 +124,7 @@ def next_uploaded_batch(
 ) -> tuple[int, int] | None:
     """The job and id of the open batch that a worker would take first."""
     query = sa.select(batches.c.job_id, batches.c.id).join(jobs)
-    query = query.where(_IS_UPLOADED, batches.c.state.in_(ledger.OPEN))
+    query = query.where(ledger.IS_UPLOADED, batches.c.state.in_(ledger.OPEN))
     query = query.where(batches.c.id.not_in(other_than))
     query = query.order_by(batches.c.urgent.desc(), jobs.c.priority.desc(), batches.c.id)
     row = connection.execute(query.limit(1)).first()
@@ -133,7 +132,7 @@ def next_uploaded_batch(
 
 
 def unsent_uploaded_batches(connection: sa.Connection, most: int) -> Sequence[int]:
-    query = sa.select(batches.c.id).where(_IS_UPLOADED, batches.c.state == ledger.UNSENT)
+    query = sa.select(batches.c.id).where(ledger.IS_UPLOADED, batches.c.state == ledger.UNSENT)
     return connection.scalars(query.order_by(batches.c.id).limit(most)).all()
 
 

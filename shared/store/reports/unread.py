@@ -44,5 +44,5 @@ def is_sorting(connection: sa.Connection, seconds: float) -> bool:
 
 def is_reading_uploads(connection: sa.Connection, seconds: float) -> bool:
     """Whether an uploaded batch was done in the last `seconds`."""
-    done = sa.exists().where(batches.c.done_at > now(-seconds), batches.c.key == "")
+    done = sa.exists().where(batches.c.done_at > now(-seconds), ledger.IS_UPLOADED)
     return bool(connection.scalar(sa.select(done)))
