@@ -52,7 +52,7 @@ def _holdings(connection: sa.Connection, job_id: int) -> str:
         held.append(f"{count(decisions, 'decision')} that people made")
     # No folder has these, so they cannot be submitted again.
     if unread := sum(progress.unread for progress in jobs if progress.job.takes_uploads):
-        held.append(count(unread, "unread upload"))
+        held.append(count(unread, "unread uploaded piece"))
     return f"{', '.join(held[:-1])} and {held[-1]}"
 
 

@@ -63,7 +63,7 @@ def test_cancel_holds_a_job_until_it_is_resumed_and_delete_drops_its_bytes(clust
     location = station.send("held", {"a.png": LETTER}, wait=0).json["location"]
     gone = station.send("gone", {"a.png": LETTER}, wait=0).json["location"]
     assert "/api/v1/jobs/held/resume" in cluster.run("cancel", "held").stdout
-    assert "and 1 unread upload." in cluster.run("delete", "gone", "--yes").stdout
+    assert "and 1 unread uploaded piece." in cluster.run("delete", "gone", "--yes").stdout
     assert stored_batches(cluster) == 1 and station.request("GET", gone).status == 404
     cluster.start_worker()
     assert station.rows("gone", {"a.png": LETTER})[0]["code"] == "12345"
