@@ -99,9 +99,11 @@ def test_an_upload_is_refused_while_the_database_is_away(postgres_server, postgr
     station = Site(postsort).station()
     station.rows("day", {"a.png": LETTER})
     postgres_server.crash()
-    answer = station.send("day", {"b.png": LETTER})
-    assert (answer.status, answer.json["cause"]) == (503, "unavailable")
-    assert answer.getheader("Retry-After") and "postgres" not in answer.json["error"]
+    # The key of a large upload is checked before its body is read.
+    for content in (LETTER, LETTER + bytes(1_000_000)):
+        answer = station.send("day", {"b.png": content})
+        assert (answer.status, answer.json["cause"]) == (503, "unavailable")
+        assert answer.getheader("Retry-After") and "postgres" not in answer.json["error"]
     postgres_server.start()
     assert station.rows("day", {"b.png": LETTER})[0]["code"] == "12345"
 
