@@ -6,7 +6,7 @@ ones: this compares speed, not accuracy.
 """
 
 import sys
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 
@@ -63,8 +63,8 @@ class Race(Bench):
     def ppocr_with_detection(self, folder):
         return self._script("ppocr", folder, "envelopes")
 
-    def tesseract(self, folder):
-        return self._script("tesseract", folder)
+    def tesseract(self, folder, files_a_run=1):
+        return self._script("tesseract", folder, files_a_run)
 
     def decoding_alone(self, folder):
         with self.postsort() as shell:
@@ -133,6 +133,7 @@ def envelopes(bench):
     bench.ratio("cluster against the local pool", cluster / local, target=0.85)
     for name, peer, count, target in (
         ("Tesseract", bench.tesseract, 200, 20),
+        ("Tesseract with 50 files a run", partial(bench.tesseract, files_a_run=50), 300, None),
         ("PP-OCRv6 with detection", bench.ppocr_with_detection, 80, 80),
     ):
         [theirs] = bench.race(bench.envelopes(count), {f"{name}, two processes": peer}, repeat=1)

@@ -1,6 +1,8 @@
 """General OCR for envelopes: Tesseract, in two processes of one thread each.
 
-python -m benchmarks.peers.tesseract FOLDER DATABASE
+python -m benchmarks.peers.tesseract FOLDER DATABASE FILES
+
+Each run of the program reads so many FILES. One is usual, as through pytesseract.
 """
 
 import os
@@ -12,9 +14,8 @@ from tests.support.programs import tesseract_path
 
 
 def read_envelopes(paths):
-    """One run reads many files, so that its model is loaded once for them all."""
     done = subprocess.run(
-        [tesseract_path(), "stdin", "stdout"],
+        [tesseract_path(), "stdin", "stdout", "--psm", "11"],
         input="\n".join(paths),
         # Its own threads slow it down when both cores are busy.
         env=os.environ | {"OMP_THREAD_LIMIT": "1"},
@@ -27,4 +28,4 @@ def read_envelopes(paths):
 
 
 if __name__ == "__main__":
-    sort_folder(read_envelopes, *sys.argv[1:], size=20)
+    sort_folder(read_envelopes, *sys.argv[1:3], size=int(sys.argv[3]))

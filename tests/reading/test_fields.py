@@ -80,6 +80,22 @@ def test_touching_digits_are_cut_apart(read):
     assert_reads(readings, numbers, exact=0.85, accepted=0.65)
 
 
+def test_a_thin_1_against_its_neighbour_is_seldom_lost(read):
+    def with_a_one(number, code):
+        place = number % 5
+        page, left = np.full((88, 420), 255, np.uint8), 10
+        for at, digit in enumerate(f"{code[:place]}1{code[place:]}"):
+            glyph = pages.handwrite(digit, seed=int(code) + at)
+            inked = np.flatnonzero(glyph.min(axis=0) < 128)
+            pages.paste(page, glyph[:, inked[0] : inked[-1] + 1], left, 0)
+            left += inked[-1] - inked[0] + (-1 if at == place else 8)
+        return page
+
+    # Two ones that lean together are the very shape of a European 1.
+    codes = [(n, code) for n, code in enumerate(pages.real_zips(450)) if code[n % 5] != "1"]
+    assert np.mean([each.accepted for each in read(with_a_one(*c) for c in codes)]) <= 0.005
+
+
 def test_zip_plus_four_loses_its_hyphen(read):
     codes = pages.random_codes(30, 9)
     fields = [pages.handwrite(f"{code[:5]}-{code[5:]}") for code in codes]

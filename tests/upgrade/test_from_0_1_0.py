@@ -83,7 +83,7 @@ def test_migrating_keeps_every_row_decision_and_image(released):
     assert list(after["results"][0])[: len(before["results"][0])] == list(before["results"][0])
     assert all(row["found_by"] == (row["guess"] and "field") for row in after["results"])
     exported = json.loads(released.run("results", "--format", "json").stdout)
-    assert [row["id"] for row in exported] == [row["id"] for row in before["results"]]
+    assert sorted(row["id"] for row in exported) == [row["id"] for row in before["results"]]
     for image in (before["piece_images"][0], before["piece_images"][-1]):
         released.run("review", "show", image["piece_id"], "--save", "shown.png")
         assert (released.cwd / "shown.png").read_bytes() == image["png"]

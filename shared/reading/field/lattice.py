@@ -26,9 +26,14 @@ _INKED = 70
 class Lattice:
     """Every plausible glyph of a line. Describing one is dear, so it is done on demand."""
 
-    def __init__(self, line: Line, lowest: float = 0.5, widest: float = 1.9) -> None:
-        """`lowest` and `widest`, in text heights, bound the glyphs that are cut out of a blob."""
-        self.line, self.seams = line, find_seams(line.ink)
+    def __init__(
+        self, line: Line, lowest: float = 0.5, widest: float = 1.9, apart: float = 11.0
+    ) -> None:
+        """`lowest` and `widest`, in text heights, bound the glyphs that are cut out of a blob.
+
+        Cuts through ink are `apart` by at least so many pixels of it.
+        """
+        self.line, self.seams = line, find_seams(line.ink, apart)
         self._ink, paths = ListedInk(line.ink), self.seams.paths
         most = len(paths) * (len(paths) - 1) // 2
         spans, boxes = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)

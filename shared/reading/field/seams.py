@@ -31,7 +31,8 @@ class Seams(NamedTuple):
         return self.facts[:, 0] < _CLEAN
 
 
-def find_seams(ink: Grey) -> Seams:
+def find_seams(ink: Grey, apart: float) -> Seams:
+    """Seams that cross ink are at least `apart` pixels of ink from any other."""
     height, width = ink.shape
     toll = ink.astype(np.float32)
     toll *= np.float32(1 / 255)
@@ -47,7 +48,7 @@ def find_seams(ink: Grey) -> Seams:
     before = np.zeros((len(paths), _PADDED_HEIGHT), np.float32)
     facts, masses = np.zeros((len(paths), 3), np.float32), np.empty(len(paths), np.float32)
     _trace(turns, anchors, paths)
-    count = _keep_distinct(toll, running, paths, before, masses, facts)
+    count = _keep_distinct(toll, apart, running, paths, before, masses, facts)
     order = masses[:count].argsort(kind="stable")
     return Seams(paths.take(order, 0), before.take(order, 0), facts.take(order, 0))
 
@@ -125,7 +126,13 @@ def _trace(turns: Ints, anchors: Ints, paths: Ints) -> None:
 
 @kernel
 def _keep_distinct(
-    toll: Floats, running: Floats, paths: Ints, before: Floats, masses: Floats, facts: Floats
+    toll: Floats,
+    apart: float,
+    running: Floats,
+    paths: Ints,
+    before: Floats,
+    masses: Floats,
+    facts: Floats,
 ) -> int:
     """Move to the front each seam that parts the ink unlike the seams kept so far."""
     width = toll.shape[1]
@@ -144,7 +151,7 @@ def _keep_distinct(
             if seam >= 2:
                 crossed += toll[y, np.uint32(x)]
                 depth += toll[y, np.uint32(x)] * np.float32(y - LINE_HEIGHT / 2)
-        least_change = 4.0 if crossed < _CLEAN else 11.0 + 0.5 * crossed
+        least_change = 4.0 if crossed < _CLEAN else apart + 0.5 * crossed
         distinct = True
         for other in range(count if seam >= 2 else 0):
             if abs(mass - masses[other]) <= least_change:

@@ -221,8 +221,10 @@ class Judge:
             if by_zips and not is_known_zip(code):
                 handicap = _UNKNOWN_ZIP
             if len(code) not in lengths:
-                # An odd length never makes light of a code that reads as well as any.
-                handicap = min(_ODD_LENGTH + handicap, 4 * (cost - least))
+                # An odd length never makes light of a code that reads as well as any, nor of
+                # one that may have found a hidden 1.
+                has_one_more = len(code) - 1 in lengths and "1" in code
+                handicap = 0 if has_one_more else min(_ODD_LENGTH + handicap, 4 * (cost - least))
             steered[code] = cost + handicap
         return steered
 

@@ -54,7 +54,7 @@ class PageInk(NamedTuple):
 def dark_on_light(page: Grey) -> Grey:
     """The page, or its negative if it is dark with a little light writing on it."""
     sample = page[:: 1 + len(page) // 150, :: 1 + page.shape[1] // 300]
-    counts = np.bincount(sample.ravel(), minlength=256).cumsum()
+    counts = cv2.calcHist([sample], [0], None, [256], [0, 256]).ravel().cumsum()
     darkest, paper, most, lightest = counts.searchsorted(
         np.multiply((0.002, 0.5, 0.85, 0.998), counts[-1])
     )

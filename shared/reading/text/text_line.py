@@ -21,7 +21,7 @@ from postsort.shared.reading.text.text_model import RULED_OUT, TextModel
 FAR = 1e6
 _SHARPNESS = 4.0
 _NO_CHARACTER = -0.45
-_SURE = 0.45
+_SURE = 0.2
 """A blob that scores this well as one character is not cut."""
 _MISREAD = 6.5
 """The most that it costs to take a whole glyph for another character than it seems."""
@@ -34,7 +34,9 @@ _LETTER_PRIOR = math.log(20)
 
 
 def text_lattice(line: Line) -> Lattice:
-    return Lattice(line, lowest=0.3, widest=1.6)
+    """A long line is mostly words, which are only matched, so half the cuts serve it as well."""
+    is_long = line.ink.shape[1] > 8 * TEXT_HEIGHT
+    return Lattice(line, lowest=0.3, widest=1.6, apart=32.0 if is_long else 11.0)
 
 
 class TextLine:
