@@ -141,10 +141,11 @@ def envelopes(bench):
 
 
 def fields(bench):
-    """Five-digit fields (20,000 at full size), against PP-OCRv6, which runs once"""
+    """Five-digit fields (20,000 at full size), against PP-OCRv6 on fewer"""
     [ours] = bench.race(bench.fields, {"postsort: local pool, SQLite": bench.local_pool})
     peer = {"PP-OCRv6 recognition, two processes": bench.ppocr}
-    [theirs] = bench.race(bench.fields, peer, repeat=1)
+    few = inputs.write_fields(bench.scratch / "few", bench.scaled(4000), bench.options.fields_from)
+    [theirs] = bench.race(few, peer, repeat=1)
     bench.ratio("local pool against PP-OCRv6", ours / theirs, target=10)
 
 

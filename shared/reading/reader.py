@@ -171,7 +171,7 @@ class Reader:
     def _read_fields(self, pages: Sequence[Grey]) -> list[Reading]:
         readings = []
         for page, (reading, row) in zip(pages, read_fields(self._judge, pages), strict=True):
-            if row and may_be_more_than_a_code(reading, row):
+            if row and may_be_more_than_a_code(reading, row, self._judge.lengths, page.shape):
                 line = LineReader(self._judge, self._places, row, page.shape)
                 reading = judge_line(reading, line.codes(Setting()))
             if reading.reason == "upside_down" and self.rules.rotate is None:

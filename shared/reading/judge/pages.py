@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from postsort.shared.postal.lengths import is_same_code
-from postsort.shared.reading.frame import unframe
+from postsort.shared.reading.frame import fractions_of, unframe
 from postsort.shared.reading.judge.codes import BLANK, refuse
 from postsort.shared.reading.judge.numbers import weakness
 from postsort.shared.reading.locate.field_row import TextRow
@@ -16,10 +16,18 @@ _LONG_FOR_A_CODE = 3.6
 """In heights of its characters."""
 
 
-def may_be_more_than_a_code(field: Reading, row: TextRow) -> bool:
+def may_be_more_than_a_code(
+    field: Reading, row: TextRow, lengths: tuple[int, ...], shape: tuple[int, ...]
+) -> bool:
     """Whether a line that is no good code may have a prefix or a town beside one."""
     is_long = row.box[2] - row.box[0] > _LONG_FOR_A_CODE * row.height
-    return is_long and weakness(field) > 1
+    if not (is_long and weakness(field) > 1):
+        return False
+    if field.reason == "wrong_length" or not field.box or len(field.guess or "") != min(lengths):
+        return True
+    # The shortest code, if it takes up the whole line, leaves room for nothing beside it.
+    left, _, right, _ = fractions_of(row.box, row.from_page, shape)
+    return field.box[2] - field.box[0] < 0.9 * (right - left)
 
 
 def judge_line(field: Reading, found: Iterable[Reading]) -> Reading:
