@@ -20,7 +20,6 @@ x-reading-options: &reading-options
   POSTSORT_REGION:
   POSTSORT_ROTATE:
   POSTSORT_DUPLEX:
-  POSTSORT_DUPLEX:
   POSTSORT_AUDIT:
 
 x-postsort: &postsort
