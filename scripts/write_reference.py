@@ -55,7 +55,8 @@ def settings_table(commands: list[click.Context]) -> Iterator[str]:
 
 
 def render() -> str:
-    root = click.Context(postsort, info_name="postsort", terminal_width=96)
+    settings = postsort.context_settings | {"terminal_width": 96}
+    root = click.Context(postsort, info_name="postsort", **settings)
     commands = list(contexts(root))
     parts = [OPENING, "## Settings\n", "\n".join(settings_table(commands)) + "\n", "## Commands\n"]
     for context in commands:

@@ -1,6 +1,8 @@
 """The manual matches the product."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -18,7 +20,10 @@ def anchors(page):
 
 
 def test_the_reference_is_what_the_commands_say():
-    assert write_reference.PAGE.read_text() == write_reference.render(), "Run `make reference`."
+    # In a process of its own, since click keeps the help option of the first context that it sees.
+    script = "from scripts.write_reference import render; print(end=render())"
+    rendered = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert write_reference.PAGE.read_text() == rendered, "Run `make reference`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
