@@ -1,6 +1,6 @@
 """Sort pieces that have two sides, for --duplex."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from postsort.shared.processes.timers import hang_timer
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.judge.codes import refuse
 from postsort.shared.reading.judge.sides import judge_sides
+from postsort.shared.reading.reader import by_pixels
 from postsort.shared.reading.readings import Reading
 from postsort.shared.scans.decode import decode_pages, decode_red
 from postsort.shared.store.jobs.queueing import is_audited
@@ -21,7 +22,7 @@ from postsort.shared.store.jobs.sides import Side
 from postsort.shared.store.review.review_queue import AUDIT, REVIEW
 from postsort.shared.transport.payloads import Scan
 from postsort.worker.review_items import review_item
-from postsort.worker.sorter import PIXELS_AT_ONCE, Sorted, Sorter, storable
+from postsort.worker.sorter import Sorted, Sorter, storable
 
 
 class _Decoded(NamedTuple):
@@ -32,36 +33,36 @@ class _Decoded(NamedTuple):
     failure: tuple[str, str] | None
     """The reason and detail of the first side that could not."""
 
+    def pixels(self) -> int:
+        return sum(page.size for _, page in self.images)
+
 
 class DuplexSorter(Sorter):
     def sort(self, scans: Sequence[Scan]) -> Sorted:
         result = Sorted()
-        decoded: list[_Decoded] = []
-        pixels = 0
         with hang_timer(settings.HANG_SECONDS.number()) as still_alive:
-            files = [side.content for scan in scans for side in scan.sides if not side.failure]
-            images = decode_pages(files, still_alive)
-            for scan in scans:
-                piece = _Decoded(scan, [], [], None)
-                for side in scan.sides:
-                    page, place = side.failure or next(images), (stored_name(side.name), side.page)
-                    if isinstance(page, np.ndarray):
-                        by_pixels = self._pixel_digest(side, page)
-                        piece.sides.append(Side(*place, side.digest, by_pixels))
-                        piece.images.append((side, page))
-                        pixels += page.size
-                    else:
-                        piece.sides.append(Side(*place, side.digest, failure=page.reason))
-                        detail = f"{_named(side)}: {page.detail}" if scan.back else page.detail
-                        piece = piece._replace(failure=piece.failure or (page.reason, detail))
-                decoded.append(piece)
-                if pixels >= PIXELS_AT_ONCE:
-                    still_alive()
-                    self._read_pieces(decoded, result)
-                    decoded, pixels = [], 0
-            still_alive()
-            self._read_pieces(decoded, result)
+            for run in by_pixels(self._decoded(scans, still_alive), _Decoded.pixels):
+                still_alive()
+                self._read_pieces(run, result)
         return result
+
+    def _decoded(
+        self, scans: Sequence[Scan], still_alive: Callable[[], object]
+    ) -> Iterator[_Decoded]:
+        files = [side.content for scan in scans for side in scan.sides if not side.failure]
+        images = decode_pages(files, still_alive)
+        for scan in scans:
+            piece = _Decoded(scan, [], [], None)
+            for side in scan.sides:
+                page, place = side.failure or next(images), (stored_name(side.name), side.page)
+                if isinstance(page, np.ndarray):
+                    piece.sides.append(Side(*place, side.digest, self._pixel_digest(side, page)))
+                    piece.images.append((side, page))
+                else:
+                    piece.sides.append(Side(*place, side.digest, failure=page.reason))
+                    detail = f"{_named(side)}: {page.detail}" if scan.back else page.detail
+                    piece = piece._replace(failure=piece.failure or (page.reason, detail))
+            yield piece
 
     def _read_pieces(self, pieces: Sequence[_Decoded], result: Sorted) -> None:
         images = [image for piece in pieces for image in piece.images]

@@ -1,6 +1,6 @@
 """Decode, read and bin a job's scans."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,7 @@ from postsort.shared.processes.sandbox import TRIES, Crashed, Sandbox
 from postsort.shared.processes.timers import hang_timer
 from postsort.shared.reading.arrays import Grey
 from postsort.shared.reading.model.model import Model
-from postsort.shared.reading.reader import Reader
+from postsort.shared.reading.reader import Reader, by_pixels
 from postsort.shared.reading.readings import Reading
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.scans.decode import decode_pages, decode_red, pixel_digest
@@ -26,8 +26,6 @@ from postsort.shared.store.review.review_queue import AUDIT, REVIEW
 from postsort.shared.traces import trace_of
 from postsort.shared.transport.payloads import Scan, file_digest
 from postsort.worker.review_items import review_item
-
-PIXELS_AT_ONCE = 4_000_000
 
 
 @dataclass
@@ -56,6 +54,19 @@ def storable(detail: str) -> str:
     return detail.replace("\0", "").encode(errors="replace").decode()
 
 
+def _decoded(
+    scans: Sequence[Scan], result: Sorted, still_alive: Callable[[], object]
+) -> Iterator[tuple[Scan, Grey]]:
+    """Each scan with its page. Those that give none fail in `result`."""
+    images = decode_pages([scan.content for scan in scans if not scan.failure], still_alive)
+    for scan in scans:
+        page = scan.failure or next(images)
+        if isinstance(page, np.ndarray):
+            yield scan, page
+        else:
+            result.fail(scan, page.reason, page.detail)
+
+
 class Sorter:
     """A job's model, directory and plan, loaded once."""
 
@@ -71,25 +82,10 @@ class Sorter:
     def sort(self, scans: Sequence[Scan]) -> Sorted:
         """Read many at once, in this process. A page that hangs ends the process."""
         result = Sorted()
-        decoded: list[Scan] = []
-        pages: list[Grey] = []
-        pixels = 0
         with hang_timer(settings.HANG_SECONDS.number()) as still_alive:
-            files = [scan.content for scan in scans if not scan.failure]
-            images = decode_pages(files, still_alive)
-            for scan in scans:
-                page = scan.failure or next(images)
-                if not isinstance(page, np.ndarray):
-                    result.fail(scan, page.reason, page.detail)
-                    continue
-                decoded.append(scan)
-                pages.append(page)
-                if (pixels := pixels + page.size) >= PIXELS_AT_ONCE:
-                    still_alive()
-                    self._read(decoded, pages, result)
-                    decoded, pages, pixels = [], [], 0
-            still_alive()
-            self._read(decoded, pages, result)
+            for run in by_pixels(_decoded(scans, result, still_alive), lambda each: each[1].size):
+                still_alive()
+                self._read([scan for scan, _ in run], [page for _, page in run], result)
         return result
 
     def sort_carefully(self, scans: Sequence[Scan]) -> Sorted:
