@@ -1,15 +1,14 @@
 """The `postsort` command: finds its subcommands, and turns every ending into an exit status."""
 
 import gc
-import signal
 import sys
 from importlib import import_module
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import click
 
+from postsort.producer.interrupts import stop_on_signals
 from postsort.producer.repeats import refuse_repeats
 from postsort.shared.cores import tune_process
 from postsort.shared.errors import PostsortError
@@ -72,14 +71,8 @@ def postsort() -> None:
     """
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
-
-
 def main() -> None:
-    # A shell starts background jobs with SIGINT ignored; both signals must always stop us cleanly.
-    signal.signal(signal.SIGINT, _interrupt)
-    signal.signal(signal.SIGTERM, _interrupt)
+    stop_on_signals()
     tune_process(threads=sys.argv[1:2] in (["train"], ["evaluate"]))
     try:
         postsort()
