@@ -1,4 +1,4 @@
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.15-slim AS build
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
@@ -13,7 +13,7 @@ COPY . .
 RUN /opt/postsort/bin/pip install --no-deps .
 
 
-FROM python:3.12-slim-bookworm
+FROM python:3.15-slim
 
 ENV PATH=/opt/postsort/bin:$PATH NUMBA_CACHE_DIR=/var/cache/postsort PYTHONUNBUFFERED=1
 COPY --from=build /opt/postsort /opt/postsort

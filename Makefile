@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The peers have an environment of their own, since ONNX Runtime has no build for Python 3.15.
+PEER_PYTHON ?= python3.14
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Playwright's driver may need a library that was unpacked with Chromium.
 UNPACKED_LIBRARIES = LD_LIBRARY_PATH="$(CURDIR)/.tools/debian/usr/lib/$$(uname -m)-linux-gnu$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
@@ -27,7 +29,7 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 ## Time postsort and its peers side by side. For the options: make benchmark ARGS=--help
-benchmark: .venv/has-peers
+benchmark: .venv/has-test .tools/peers/installed
 	$(BIN)/python -m scripts.install_test_tools redis postgres tesseract
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
 
@@ -39,19 +41,24 @@ reference: install
 pins: install
 	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml --extra test --extra lint --universal --quiet \
-		--python-version 3.11 --no-annotate --custom-compile-command 'make pins' \
+		--python-version 3.15 --no-annotate --custom-compile-command 'make pins' \
 		--output-file constraints.txt $(ARGS)
 
 .venv/has-pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo 'postsort needs Python 3.11 or later. Name one: make PYTHON=python3.12' >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || \
+		{ echo 'postsort needs Python 3.15 or later. Name one: make PYTHON=python3.15' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
+	@touch $@
+
+.tools/peers/installed: benchmarks/peers/requirements.txt
+	$(PEER_PYTHON) -m venv .tools/peers
+	.tools/peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 .venv/has-postsort: .venv/has-pip pyproject.toml constraints.txt
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/has-test .venv/has-lint .venv/has-peers: .venv/has-%: .venv/has-pip pyproject.toml constraints.txt
+.venv/has-test .venv/has-lint: .venv/has-%: .venv/has-pip pyproject.toml constraints.txt
 	$(INSTALL) --editable '.[$*]'
 	@touch $@

@@ -55,7 +55,7 @@ def insert_without_feed(connection, job_id, rows):
     """`insert_pieces`, less the log and the consecutive ids that the log needs."""
     moment = read_clock(connection)
     shared = {"job_id": job_id, "created_at": moment, "updated_at": moment}
-    keyed = list(map(add, rows, zip(feed_keys([row.source for row in rows]))))
+    keyed = list(map(add, rows, zip(feed_keys([row.source for row in rows])), strict=True))
     insert_rows(connection, pieces, (*Row._fields, "feed_key"), keyed, shared)
 
 

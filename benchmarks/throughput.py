@@ -5,16 +5,14 @@ The files are in the page cache. LeNet-5 has random weights, which cost the same
 ones: this compares speed, not accuracy.
 """
 
-import sys
 from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks import inputs
 from benchmarks.bench import Bench, check_rows, parser_for, timed
-from benchmarks.peers.lenet_graph import write_lenet
 from benchmarks.sizing import sizing
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, TOOLS
 
 WARM_UP = 200
 
@@ -42,7 +40,8 @@ class Race(Bench):
 
     @cached_property
     def lenet(self):
-        write_lenet(self.scratch / "lenet.onnx")
+        with self.postsort() as shell:
+            shell.run("-m", "benchmarks.peers.lenet_graph", self.scratch / "lenet.onnx", **PEERS)
         return self.scratch / "lenet.onnx"
 
     def local_pool(self, folder):
@@ -69,13 +68,13 @@ class Race(Bench):
     def decoding_alone(self, folder):
         with self.postsort() as shell:
             cached(folder)
-            seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PYTHON)
+            seconds = timed(shell, "-m", "benchmarks.peers.ceiling", folder, **PEERS)
             return int(shell.started[-1].stdout) / seconds
 
     def _script(self, name, folder, *more):
         with self.postsort() as shell:
             script = ("-m", f"benchmarks.peers.{name}", folder, shell.cwd / "postsort.db", *more)
-            return rate(shell, folder, *script, **PYTHON)
+            return rate(shell, folder, *script, **PEERS)
 
     def race(self, folder, contestants, repeat=None):
         """Run the contestants in turn, print each one's median rate, and return the medians."""
@@ -94,7 +93,7 @@ class Race(Bench):
         self.report(label, f"{ratio:9.2f}×", target and f"{target}×", ratio >= (target or 0))
 
 
-PYTHON = {"program": sys.executable, "cwd": ROOT}
+PEERS = {"program": TOOLS / "peers/bin/python", "cwd": ROOT}
 
 
 def cached(folder):

@@ -12,6 +12,7 @@ from postsort.producer.interrupts import stop_on_signals
 from postsort.producer.repeats import refuse_repeats
 from postsort.shared.cores import tune_process
 from postsort.shared.errors import PostsortError
+lazy from postsort.shared.names import printable
 
 INTERRUPTED = 130
 
@@ -52,8 +53,6 @@ class Commands(click.Group):
 
 
 def _report(message: str, error: BaseException) -> None:
-    from postsort.shared.names import printable
-
     for line in (*message.split("\n"), *getattr(error, "__notes__", ())):
         click.echo(printable(line), err=True)
 

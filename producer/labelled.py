@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+lazy from postsort.shared.names import printable
+
 
 def data_argument(*, required: bool) -> Callable[[Callable[..., Any]], Any]:
     kind = click.Path(exists=True, path_type=Path)
@@ -34,6 +36,4 @@ def _parse_classes(_: click.Context, __: click.Parameter, text: str | None) -> s
 
 def say(message: str) -> None:
     """Tell the user, on standard error."""
-    from postsort.shared.names import printable
-
     click.echo(printable(message), err=True)

@@ -13,6 +13,8 @@ from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import control
 from postsort.shared.store.jobs.progress import job_progress, resume_command
 from postsort.shared.store.jobs.records import find_job
+lazy from postsort.shared.transport.broker import Broker
+lazy from postsort.shared.transport.sweep import sweep
 
 
 def cancel_named(database: Database, reference: str) -> str:
@@ -59,8 +61,5 @@ def _holdings(connection: sa.Connection, job_id: int) -> str:
 def _clear_broker(database: Database) -> None:
     """If Redis is away, the next sweep by any worker or producer does it."""
     if url := settings.BROKER_URL.text():
-        from postsort.shared.transport.broker import Broker
-        from postsort.shared.transport.sweep import sweep
-
         with suppress(Outage):
             sweep(database, Broker(url, database.identity()))

@@ -3,11 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from postsort.shared.errors import PostsortError
 
-T = TypeVar("T")
 log = logging.getLogger("postsort")
 
 RESTART_SECONDS = 5.0
@@ -22,7 +20,7 @@ class DiskFull(Outage):
     """Space seldom comes back by itself, so it is waited for an eighth as long."""
 
 
-def patiently(action: Callable[[], T], seconds: float) -> T:
+def patiently[T](action: Callable[[], T], seconds: float) -> T:
     """Call `action` until it meets no outage, for at most `seconds`. It must be safe to repeat."""
     start = time.monotonic()
     pause, said = 0.1, False

@@ -31,7 +31,9 @@ def is_same_letter(trace: str, content: bytes) -> bool:
     written, start, size, *parts = (int(number, 16) for number in trace.split())
     if len(content) >= written and _checksum_of_start(content, written) == start:
         return True
-    return len(content) == size and sum(map(int.__ne__, parts, _part_sums(content))) <= 1
+    return (
+        len(content) == size and sum(map(int.__ne__, parts, _part_sums(content), strict=True)) <= 1
+    )
 
 
 def _checksum_of_start(content: bytes, length: int) -> int:

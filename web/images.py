@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from operator import itemgetter
 
+# Only this needs them, and the server starts sooner without.
+lazy import cv2
+lazy import numpy as np
+
 from postsort.shared.pictures.upright import Picture
 from postsort.shared.scans.failures import ScanError
+lazy from postsort.shared.scans.decode import decode_page
 
 NO_IMAGE = "data:,"
 _THUMBNAIL_PIXELS = 240
@@ -28,11 +33,6 @@ def most_marked_thumbnail(sides: Sequence[Picture]) -> tuple[str, float]:
 
 def _marks_thumbnail(picture: Picture) -> tuple[str, float]:
     """A small image on which even faint writing is dark, and how much it shows, from 0 to 1."""
-    # Only this needs them, and the server starts sooner without.
-    import cv2
-    import numpy as np
-
-    from postsort.shared.scans.decode import decode_page
 
     try:
         page = decode_page(picture.content)

@@ -5,14 +5,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Generic, TypeVar, TypeVarTuple
 
 import sqlalchemy as sa
 
 from postsort.shared.store.database import Database
-
-Key = TypeVarTuple("Key")
-Value = TypeVar("Value")
 
 REST = 19
 """A figure is kept this many times as long as it took, so counting takes 5% of the time."""
@@ -25,13 +21,13 @@ MOST_KEPT = 32
 
 
 @dataclass
-class _Entry(Generic[Value]):
+class _Entry[Value]:
     counting: Future[Value] | None = None
     value: Value | None = None
     fresh_until: float = float("-inf")
 
 
-class Remembered(Generic[*Key, Value]):
+class Remembered[*Key, Value]:
     """However many pages ask and however large the tables are, keyers keep the database."""
 
     def __init__(self, database: Database, count: Callable[[sa.Connection, *Key], Value]) -> None:

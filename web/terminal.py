@@ -99,7 +99,7 @@ def decide_piece(
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return f"user {os.getuid()}"
 
 
@@ -147,4 +147,4 @@ def _why_no_image(piece: Piece) -> str:
 def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)

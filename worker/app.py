@@ -16,6 +16,7 @@ from postsort.shared.transport.broker import Broker
 from postsort.worker.heartbeat import Heartbeat
 from postsort.worker.logs import NODE_PREFIX, start_logging, worker_name
 from postsort.worker.remote_control import RemoteControl
+lazy from postsort.worker.batch import prepare
 
 tune_process(threads=False)
 _database = open_database()
@@ -35,8 +36,6 @@ app.steps["consumer"].add(RemoteControl)
 
 @signals.worker_init.connect  # type: ignore[untyped-decorator]
 def _before_the_pool_starts(sender: Any, **_: object) -> None:
-    from postsort.worker.batch import prepare
-
     prepare()
     heartbeat = Heartbeat(_database, _broker, worker_name(sender.hostname), sender.concurrency)
     signals.worker_ready.connect(heartbeat.start, weak=False)

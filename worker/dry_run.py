@@ -6,20 +6,18 @@ from typing import Any, NoReturn
 
 from postsort.shared.cores import tune_process
 from postsort.shared.processes.fork_server import Serve, serve_forks
+lazy from postsort.worker.batch import identity_of, new_sorter, prepare, sort_scans
 
 
 def _load_reader() -> Serve:
     tune_process(threads=False)
-    from postsort.worker.batch import prepare
 
     prepare()
     return _sort_samples
 
 
-def _sort_samples(producer: "Connection[Any, Any]") -> NoReturn:
+def _sort_samples(producer: Connection[Any, Any]) -> NoReturn:
     """Answer each batch with its rows, in its own order, and the seconds that they took."""
-    from postsort.worker.batch import identity_of, new_sorter, sort_scans
-
     blobs = producer.recv()
     loaded = None
     while True:

@@ -7,23 +7,21 @@ from typing import Any, NoReturn
 from postsort.shared.cores import tune_process
 from postsort.shared.errors import PostsortError
 from postsort.shared.processes.fork_server import Serve, serve_forks
+lazy from postsort.shared.store.database import Database
+lazy from postsort.worker.batch import prepare, sort_batch
 
 log = logging.getLogger("postsort")
 
 
 def _load_reader() -> Serve:
     tune_process(threads=False)
-    from postsort.worker.batch import prepare
 
     prepare()
     return _sort_batches
 
 
-def _sort_batches(producer: "Connection[Any, Any]") -> NoReturn:
+def _sort_batches(producer: Connection[Any, Any]) -> NoReturn:
     """Sort each batch that comes, and answer with None or with the error that stopped it."""
-    from postsort.shared.store.database import Database
-    from postsort.worker.batch import sort_batch
-
     url, patience = producer.recv()
     database = Database(url)
     while True:

@@ -37,7 +37,7 @@ class Sorted:
     sides: dict[Identity, list[Side]] = field(default_factory=dict)
     """With --duplex, those of each piece that came as far as being decoded."""
 
-    def extend(self, other: "Sorted") -> None:
+    def extend(self, other: Sorted) -> None:
         self.rows += other.rows
         self.review_items |= other.review_items
         self.sides |= other.sides

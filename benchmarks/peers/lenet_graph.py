@@ -4,6 +4,8 @@ Its weights are random, NOT trained. It does the same arithmetic as a trained Le
 same time, but its answers mean nothing: it is a peer for speed alone.
 """
 
+import sys
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -45,3 +47,7 @@ def write_lenet(path):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.checker.check_model(model)
     onnx.save(model, path)
+
+
+if __name__ == "__main__":
+    write_lenet(sys.argv[1])

@@ -1,1 +1,1 @@
-"""One module a command. Each imports only click at the top, so that `--help` is quick."""
+"""One module a command. Each imports all that is slow with `lazy`, so that `--help` is quick."""

@@ -2,6 +2,11 @@ from pathlib import Path
 
 import click
 
+lazy from postsort.shared import settings
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.backups import back_up
+lazy from postsort.shared.store.database import Database
+
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
@@ -12,11 +17,6 @@ def backup(file: Path) -> None:
     Example:
       postsort backup backup.db
     """
-    from postsort.shared import settings
-    from postsort.shared.names import printable
-    from postsort.shared.store.backups import back_up
-    from postsort.shared.store.database import Database
-
     database = Database(settings.DATABASE_URL.text())
     back_up(database, file)
     click.echo(printable(f"Copied {database.name} to {file}."), err=True)

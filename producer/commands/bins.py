@@ -11,6 +11,12 @@ from postsort.producer.output.exporting import (
     export_options,
     refuse_to_overwrite,
 )
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.postal.plan import Plan
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.jobs.records import find_job
+lazy from postsort.shared.store.reports.manifest import job_manifest, manifest_table
+lazy from postsort.shared.store.snapshots import snapshot
 
 
 @click.command()
@@ -48,13 +54,6 @@ def bins(
       postsort bins
       postsort bins demo --plan centres.csv --out manifest.xlsx
     """
-    from postsort.shared.names import printable
-    from postsort.shared.postal.plan import Plan
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs.records import find_job
-    from postsort.shared.store.reports.manifest import job_manifest, manifest_table
-    from postsort.shared.store.snapshots import snapshot
-
     format_name = choose_format(format_name, out)
     source = click.get_current_context().get_parameter_source("bin_column")
     if plan_file is None and source is click.ParameterSource.COMMANDLINE:

@@ -1,4 +1,10 @@
+lazy from contextlib import closing
+
 import click
+
+lazy from postsort.producer.stopping import cancel_named
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.database import open_database
 
 
 @click.command()
@@ -12,11 +18,5 @@ def cancel(job: str) -> None:
     Example:
       postsort cancel 7
     """
-    from contextlib import closing
-
-    from postsort.producer.stopping import cancel_named
-    from postsort.shared.names import printable
-    from postsort.shared.store.database import open_database
-
     with closing(open_database()) as database:
         click.echo(printable(cancel_named(database, job)))

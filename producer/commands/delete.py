@@ -1,4 +1,10 @@
+lazy from contextlib import closing
+
 import click
+
+lazy from postsort.producer.stopping import delete_named
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.database import open_database
 
 
 @click.command()
@@ -13,11 +19,6 @@ def delete(job: str, yes: bool) -> None:
     Example:
       postsort delete demo
     """
-    from contextlib import closing
-
-    from postsort.producer.stopping import delete_named
-    from postsort.shared.names import printable
-    from postsort.shared.store.database import open_database
 
     def ask(question: str) -> None:
         try:

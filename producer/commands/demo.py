@@ -1,6 +1,17 @@
 from pathlib import Path
+lazy from tempfile import TemporaryDirectory
 
 import click
+
+lazy from postsort.producer.demo_files import save_sample, write_images
+lazy from postsort.producer.output.console import ProgressBar, show_messages
+lazy from postsort.producer.output.summaries import echo_outcome
+lazy from postsort.shared import settings
+lazy from postsort.shared.intake.options import ReadingOptions
+lazy from postsort.shared.intake.submitting import Submission, submit_path
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.jobs.progress import DEMO_PATH
+lazy from postsort.shared.transport.dispatch import open_dispatch
 
 _NEXT_COMMANDS = {
     "results --job demo": "the rows",
@@ -34,17 +45,8 @@ def demo(count: int, save: Path | None) -> None:
     Example:
       postsort demo --count 1000
     """
-    from tempfile import TemporaryDirectory
-
-    from postsort.producer.output.console import ProgressBar, show_messages
-    from postsort.shared import settings
-    from postsort.shared.names import printable
-    from postsort.shared.transport.dispatch import open_dispatch
-
     about = "handwritten digits (MNIST), and codes and envelopes composed from them: no real mail"
     if save:
-        from postsort.producer.demo_files import save_sample
-
         save_sample(save, count)
         click.echo(printable(f"Wrote {count:,} images and labels.csv to {save}: {about}."))
         return
@@ -52,12 +54,6 @@ def demo(count: int, save: Path | None) -> None:
     show_messages()
     patience = settings.PATIENCE_SECONDS.number()
     with open_dispatch(patience, needs_workers=True) as dispatch, TemporaryDirectory() as scratch:
-        from postsort.producer.demo_files import write_images
-        from postsort.producer.output.summaries import echo_outcome
-        from postsort.shared.intake.options import ReadingOptions
-        from postsort.shared.intake.submitting import Submission, submit_path
-        from postsort.shared.store.jobs.progress import DEMO_PATH
-
         folder = Path(scratch).resolve()
         write_images(folder, count)
         sample = Submission(folder, ReadingOptions(), name="demo", known_as=DEMO_PATH)

@@ -1,12 +1,18 @@
 """`postsort evaluate`"""
 
 from pathlib import Path
+lazy import json
 
 import click
 
 from postsort.producer.labelled import classes_option, data_argument, say
 from postsort.producer.options import reading_options
 from postsort.shared.intake.options import DEFAULT_MODEL, ReadingOptions
+lazy from postsort.shared.reading.reader import Reader
+lazy from postsort.shared.training.datasets import load_samples
+lazy from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
+lazy from postsort.shared.training.evaluate.report import write_report
+lazy from postsort.shared.training.evaluate.summaries import as_json, as_text
 
 
 @click.command()
@@ -44,13 +50,6 @@ def evaluate(
       postsort demo --save sample
       postsort evaluate sample --report report
     """
-    import json
-
-    from postsort.shared.reading.reader import Reader
-    from postsort.shared.training.datasets import load_samples
-    from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
-    from postsort.shared.training.evaluate.summaries import as_json, as_text
-
     model, rules, directory = options.load_model(), options.rules(), options.load_directory()
     samples = load_samples(data, "test", rules.lengths, say)
     if classes:
@@ -65,6 +64,4 @@ def evaluate(
     say(f"Model {name} ({model.hash}) on {known.source}; {reader.rules.describe_lengths()}.")
     click.echo(json.dumps(as_json(evaluation)) if format_name == "json" else as_text(evaluation))
     if report:
-        from postsort.shared.training.evaluate.report import write_report
-
         say(f"Wrote {write_report(evaluation, name, report)}.")

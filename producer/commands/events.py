@@ -1,4 +1,12 @@
+lazy import json
+lazy import sys
+lazy from contextlib import closing
+
 import click
+
+lazy from postsort.producer.output.console import show_messages
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.reports.events import stream_events
 
 
 @click.command()
@@ -21,14 +29,6 @@ def events(after: int, follow: bool) -> None:
       postsort events
       postsort events --after 1799073000123456 --follow
     """
-    import json
-    import sys
-    from contextlib import closing
-
-    from postsort.producer.output.console import show_messages
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.reports.events import stream_events
-
     show_messages()
     encode = json.JSONEncoder(check_circular=False).encode
     with closing(open_database()) as database:

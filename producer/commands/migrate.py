@@ -1,4 +1,11 @@
+lazy from contextlib import closing
+
 import click
+
+lazy from postsort.shared import settings
+lazy from postsort.shared.store.database import Database
+lazy from postsort.shared.store.migrations import migrate_database
+lazy from postsort.shared.store.sqlite_files import make_private
 
 
 @click.command()
@@ -9,13 +16,6 @@ def migrate() -> None:
     Example:
       postsort migrate
     """
-    from contextlib import closing
-
-    from postsort.shared import settings
-    from postsort.shared.store.database import Database
-    from postsort.shared.store.migrations import migrate_database
-    from postsort.shared.store.sqlite_files import make_private
-
     with closing(Database(settings.DATABASE_URL.text())) as database:
         before, after = migrate_database(database)
     if database.file and make_private(database.file):

@@ -13,6 +13,12 @@ from postsort.producer.output.exporting import (
     export_options,
     refuse_to_overwrite,
 )
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.jobs.records import find_job
+lazy from postsort.shared.store.reports.picklist import Picklist
+lazy from postsort.shared.store.reports.picklist_page import write_picklist_page
+lazy from postsort.shared.store.snapshots import snapshot
 
 
 @click.command()
@@ -38,20 +44,12 @@ def picklist(
       postsort picklist --out picklist.html
       postsort picklist demo --bin 100
     """
-    from postsort.shared.names import printable
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs.records import find_job
-    from postsort.shared.store.reports.picklist import Picklist
-    from postsort.shared.store.snapshots import snapshot
-
     format_name = choose_format(format_name, out, PRINTABLE_FORMATS)
     with closing(open_database()) as database, snapshot(database) as connection:
         refuse_to_overwrite(out, database.file)
         lines = Picklist(connection, find_job(connection, job), bins)
         with closing(lines):
             if format_name == "html":
-                from postsort.shared.store.reports.picklist_page import write_picklist_page
-
                 with destination(out) as file:
                     write_picklist_page(lines, file)
             else:

@@ -3,6 +3,8 @@
 import click
 
 from postsort.shared.settings import MOST_IMAGE_DAYS
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.review.purging import erase_image, purge_images
 
 
 @click.command()
@@ -30,9 +32,6 @@ def purge(days: float | None, piece_id: int | None) -> None:
       postsort purge --older-than 30
       postsort purge --piece 17
     """
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.review.purging import erase_image, purge_images
-
     if piece_id is not None and days is None:
         erased = erase_image(open_database(), piece_id)
         done = "Erased the image of piece {}." if erased else "Piece {} has no stored image."

@@ -5,6 +5,10 @@ from postsort.producer.options import OPTION_NAMES, reading_options
 from postsort.shared import settings
 from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.statuses import Status
+lazy from postsort.producer.output.console import ProgressBar, show_messages
+lazy from postsort.producer.output.summaries import echo_redo
+lazy from postsort.shared.intake.redo.redoing import Redo, redo_job
+lazy from postsort.shared.transport.dispatch import open_dispatch
 
 _RESETTABLE = [name for name in OPTION_NAMES if name not in ("bin-column", "duplex")]
 
@@ -29,11 +33,6 @@ def redo(job: str, reset: tuple[str, ...], options: ReadingOptions) -> None:
     Example:
       postsort redo 7 --plan bins.csv
     """
-    from postsort.producer.output.console import ProgressBar, show_messages
-    from postsort.producer.output.summaries import echo_redo
-    from postsort.shared.intake.redo.redoing import Redo, redo_job
-    from postsort.shared.transport.dispatch import open_dispatch
-
     show_messages()
     patience = settings.PATIENCE_SECONDS.number()
     asked = Redo(job, options, [name.replace("-", "_") for name in reset])

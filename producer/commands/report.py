@@ -13,6 +13,15 @@ from postsort.producer.output.exporting import (
     export_options,
     refuse_to_overwrite,
 )
+lazy from postsort.shared.exports.pages import write_html
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.jobs.records import find_job
+lazy from postsort.shared.store.reports import report as store
+lazy from postsort.shared.store.reports.keyer_report import report_by_keyer
+lazy from postsort.shared.store.reports.manifest import count_unread
+lazy from postsort.shared.store.reports.periods import parse_period
+lazy from postsort.shared.store.snapshots import snapshot
 
 
 @click.command()
@@ -53,15 +62,6 @@ def report(
       postsort report --by keyer --since 8h
       postsort report --by day --since 2025-01-01 --until 2025-01-31 --out january.xlsx
     """
-    from postsort.shared.names import printable
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs.records import find_job
-    from postsort.shared.store.reports import report as store
-    from postsort.shared.store.reports.keyer_report import report_by_keyer
-    from postsort.shared.store.reports.manifest import count_unread
-    from postsort.shared.store.reports.periods import parse_period
-    from postsort.shared.store.snapshots import snapshot
-
     format_name = choose_format(format_name, out, PRINTABLE_FORMATS)
     period = parse_period(since, until, local=True)
     make_report = {
@@ -81,8 +81,6 @@ def report(
     if unread:
         notes.append(f"Pieces that are not read yet, and so not counted: {unread:,}.")
     if format_name == "html":
-        from postsort.shared.exports.pages import write_html
-
         with destination(out) as file:
             write_html(table, file, f"Report by {by}", notes)
     else:

@@ -1,6 +1,12 @@
 from pathlib import Path
+lazy from contextlib import closing
 
 import click
+
+lazy from postsort.shared import settings
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store import backups
+lazy from postsort.shared.store.database import Database
 
 
 @click.command()
@@ -21,13 +27,6 @@ def restore(file: Path | None, finish: bool) -> None:
     Example:
       postsort restore backup.db
     """
-    from contextlib import closing
-
-    from postsort.shared import settings
-    from postsort.shared.names import printable
-    from postsort.shared.store import backups
-    from postsort.shared.store.database import Database
-
     if finish == (file is not None):
         raise click.UsageError("Give either a backup's FILE or --finish.")
     with closing(Database(settings.DATABASE_URL.text())) as database:

@@ -13,6 +13,12 @@ from postsort.producer.output.exporting import (
     refuse_to_overwrite,
 )
 from postsort.shared.statuses import Status
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.jobs.records import find_job
+lazy from postsort.shared.store.reports import results as store
+lazy from postsort.shared.store.reports.periods import parse_period
+lazy from postsort.shared.store.review.code_checks import parse_code
+lazy from postsort.shared.store.snapshots import snapshot
 
 TABLE_ROWS = 50
 
@@ -73,13 +79,6 @@ def results(
       postsort results --status failed
       postsort results --job demo --out demo.xlsx
     """
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.jobs.records import find_job
-    from postsort.shared.store.reports import results as store
-    from postsort.shared.store.reports.periods import parse_period
-    from postsort.shared.store.review.code_checks import parse_code
-    from postsort.shared.store.snapshots import snapshot
-
     format_name = choose_format(format_name, out)
     if max_margin is not None and math.isnan(max_margin):
         raise click.BadParameter("it takes a number.", param_hint="--max-margin")

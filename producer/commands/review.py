@@ -9,6 +9,12 @@ import click
 from postsort.producer.options import reading_options
 from postsort.shared import settings
 from postsort.shared.intake.options import ReadingOptions
+lazy from postsort.shared.errors import UsageError
+lazy from postsort.shared.store.access.shared_link import revoke_shared_token, shared_token
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.web.addresses import link_address, sign_in_link
+lazy from postsort.web.serving import server
+lazy from postsort.web.terminal import decide_piece, list_pieces, save_image, show_piece
 
 _piece_id = click.argument("piece_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
 _keyer = click.option("--keyer", metavar="NAME", help="Who decided.  [default: your login name]")
@@ -47,9 +53,6 @@ def serve(host: str, port: int, url: str | None, options: ReadingOptions) -> Non
 
     The reading options are for jobs that an upload opens.
     """
-    from postsort.shared.store.database import open_database
-    from postsort.web.serving import server
-
     database = open_database()
 
     def announce(where: str) -> None:
@@ -64,11 +67,6 @@ def serve(host: str, port: int, url: str | None, options: ReadingOptions) -> Non
 @click.option("--new-token", is_flag=True, help="Replace the token first. This signs everyone out.")
 def link(url: str | None, new_token: bool) -> None:
     """Print the shared link to the review page. It works until the first person is added."""
-    from postsort.shared.errors import UsageError
-    from postsort.shared.store.access.shared_link import revoke_shared_token, shared_token
-    from postsort.shared.store.database import open_database
-    from postsort.web.addresses import link_address, sign_in_link
-
     database = open_database()
     address = link_address(database, url)
     with database.write(exclusive=True) as connection:
@@ -97,9 +95,6 @@ def link(url: str | None, new_token: bool) -> None:
 )
 def list_waiting(job: str | None, audit: bool, limit: int) -> None:
     """List the waiting pieces: urgent jobs first, then the oldest job, each in feed order."""
-    from postsort.shared.store.database import open_database
-    from postsort.web.terminal import list_pieces
-
     table, summary = list_pieces(open_database(), job, audit, limit or None)
     click.echo(table, nl=bool(table))
     click.echo(summary, err=True)
@@ -114,9 +109,6 @@ def list_waiting(job: str | None, audit: bool, limit: int) -> None:
 )
 def show(piece_id: int, save: Path | None) -> None:
     """Draw a piece, with its readings and the decisions on it. ID is `results.id`."""
-    from postsort.shared.store.database import open_database
-    from postsort.web.terminal import save_image, show_piece
-
     database = open_database()
     columns = shutil.get_terminal_size().columns - 1
     click.echo(show_piece(database, piece_id, columns, shades=sys.stdout.isatty()))
@@ -136,9 +128,6 @@ def show(piece_id: int, save: Path | None) -> None:
 @_keyer
 def set_code(piece_id: int, code: str, insist: bool, keyer: str | None) -> None:
     """Key a waiting piece, or correct one that was accepted or keyed wrongly."""
-    from postsort.shared.store.database import open_database
-    from postsort.web.terminal import decide_piece
-
     click.echo(decide_piece(open_database(), piece_id, code, keyer, insist), err=True)
 
 
@@ -147,7 +136,4 @@ def set_code(piece_id: int, code: str, insist: bool, keyer: str | None) -> None:
 @_keyer
 def reject(piece_id: int, keyer: str | None) -> None:
     """Mark a piece as unreadable."""
-    from postsort.shared.store.database import open_database
-    from postsort.web.terminal import decide_piece
-
     click.echo(decide_piece(open_database(), piece_id, None, keyer), err=True)

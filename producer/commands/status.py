@@ -1,4 +1,12 @@
+lazy from contextlib import closing
+
 import click
+
+lazy from postsort.producer.output.overview import as_json, as_text
+lazy from postsort.shared.monitoring.overview import gather_overview
+lazy from postsort.shared.monitoring.problems import find_problems
+lazy from postsort.shared.names import printable
+lazy from postsort.shared.store.database import open_database
 
 
 @click.command()
@@ -22,14 +30,6 @@ def status(job: str | None, form: str, check: bool) -> None:
       postsort status 7 --format json
       postsort status --check
     """
-    from contextlib import closing
-
-    from postsort.producer.output.overview import as_json, as_text
-    from postsort.shared.monitoring.overview import gather_overview
-    from postsort.shared.monitoring.problems import find_problems
-    from postsort.shared.names import printable
-    from postsort.shared.store.database import open_database
-
     with closing(open_database()) as database:
         overview = gather_overview(database, job)
         problems = [found.line for found in find_problems(database, overview)] if check else None

@@ -7,6 +7,13 @@ from postsort.shared import settings
 from postsort.shared.errors import UsageError
 from postsort.shared.intake.options import ReadingOptions
 from postsort.shared.statuses import Status
+lazy from postsort.producer.output.console import ProgressBar, show_messages
+lazy from postsort.producer.output.prediction import echo_prediction
+lazy from postsort.producer.output.summaries import echo_outcome
+lazy from postsort.shared.dry_run.prediction import predict_job
+lazy from postsort.shared.intake.loading import loading_ahead
+lazy from postsort.shared.intake.submitting import Submission, submit_path
+lazy from postsort.shared.transport.dispatch import open_dispatch
 
 SOME_FAILED = 3
 
@@ -49,17 +56,10 @@ def submit(
       postsort submit scans/ --digits 5 --plan bins.csv
       postsort submit scans/ --dry-run
     """
-    from postsort.producer.output.console import ProgressBar, show_messages
-    from postsort.shared.intake.loading import loading_ahead
-    from postsort.shared.transport.dispatch import open_dispatch
-
     if not (path.is_dir() or path.is_file()):
         raise UsageError(f"{path} is neither a folder nor a file. Save the scan to a file first.")
     real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if dry_run:
-        from postsort.producer.output.prediction import echo_prediction
-        from postsort.shared.dry_run.prediction import predict_job
-
         show_messages()
         echo_prediction(predict_job(real, options))
         return
@@ -71,9 +71,6 @@ def submit(
     show_messages()
     patience = settings.PATIENCE_SECONDS.number()
     with loading_ahead(options) as loaded, open_dispatch(patience, not no_wait) as dispatch:
-        from postsort.producer.output.summaries import echo_outcome
-        from postsort.shared.intake.submitting import Submission, submit_path
-
         submission = Submission(real, options, job, again, priority, not no_wait)
         with ProgressBar() as bar:
             outcome = submit_path(submission, dispatch, bar.show, loaded)

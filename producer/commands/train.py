@@ -3,7 +3,6 @@
 import os
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,10 +10,23 @@ from postsort.producer.labelled import classes_option, data_argument, say
 from postsort.producer.output.exporting import refuse_to_overwrite
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.reading.rules import Rules
-
-if TYPE_CHECKING:
-    from postsort.shared.training.datasets.samples import Samples
-    from postsort.shared.training.fit.saved_model import SavedModel
+lazy from postsort.shared.reading.model.model import load_model
+lazy from postsort.shared.reading.reader import Reader
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.store.review.keyed import keyed_pieces
+lazy from postsort.shared.training.datasets import load_samples
+lazy from postsort.shared.training.datasets.samples import Samples
+lazy from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
+lazy from postsort.shared.training.evaluate.summaries import as_text
+lazy from postsort.shared.training.fit import train as training
+lazy from postsort.shared.training.fit.code_fields import cut_out_codes
+lazy from postsort.shared.training.fit.holdout import (
+    COMPARED_SHARE,
+    adapt_and_compare,
+    hold_out,
+    keyed_samples,
+)
+lazy from postsort.shared.training.fit.saved_model import SavedModel
 
 
 class _Share(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest click
@@ -132,8 +144,6 @@ def train(
 
 
 def _check_base(base: str, method: str | None, features: str | None, rank: int | None) -> None:
-    from postsort.shared.reading.model.model import load_model
-
     model = load_model(base)
     if rank or method not in (None, model.method) or features not in (None, model.features):
         raise UsageError(
@@ -151,23 +161,14 @@ def _check_out(out: Path, data: tuple[Path, ...]) -> None:
 
 def _gather(
     data: tuple[Path, ...], from_reviews: bool, classes: str | None, rules: Rules, out: Path
-) -> tuple["Samples", list[float] | None]:
+) -> tuple[Samples, list[float] | None]:
     """The samples, and their weights where reviews are among them."""
-    from postsort.shared.training.datasets import load_samples
-    from postsort.shared.training.datasets.samples import Samples
-    from postsort.shared.training.evaluate.evaluation import only_digits
-    from postsort.shared.training.fit.code_fields import cut_out_codes
-    from postsort.shared.training.fit.holdout import keyed_samples
-
     parts = [load_samples(data, "train", rules.lengths, say)] if data else []
     if classes:
         parts = [only_digits(part, classes) for part in parts]
     parts = [cut_out_codes(part, [rules] * len(part), say)[0] for part in parts]
     if not from_reviews:
         return parts[0], None
-
-    from postsort.shared.store.database import open_database
-    from postsort.shared.store.review.keyed import keyed_pieces
 
     with closing(open_database()) as database, database.read() as connection:
         refuse_to_overwrite(out, database.file)
@@ -183,17 +184,11 @@ def _gather(
 
 
 def _fit(
-    samples: "Samples",
+    samples: Samples,
     choices: tuple[str, str, int | None, float | None],
     holdout: float | None,
     rules: Rules,
-) -> "SavedModel":
-    from postsort.shared.reading.reader import Reader
-    from postsort.shared.training.evaluate.evaluation import Evaluation, only_digits, rules_for
-    from postsort.shared.training.evaluate.summaries import as_text
-    from postsort.shared.training.fit import train as training
-    from postsort.shared.training.fit.holdout import hold_out
-
+) -> SavedModel:
     held = None
     if holdout:
         samples, held = map(samples.take, hold_out(samples, holdout))
@@ -213,15 +208,13 @@ def _fit(
 
 def _adapt(
     base: str,
-    samples: "Samples",
+    samples: Samples,
     weights: list[float] | None,
     holdout: float | None,
     target_error: float | None,
     rules: Rules,
     force: bool,
-) -> "SavedModel":
-    from postsort.shared.training.fit.holdout import COMPARED_SHARE, adapt_and_compare
-
+) -> SavedModel:
     say(f"Adapting {base} to {len(samples):,} samples of {samples.source}.")
     share = holdout or COMPARED_SHARE
     trained, comparison = adapt_and_compare(base, samples, weights, share, target_error, rules)

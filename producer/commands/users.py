@@ -1,14 +1,23 @@
 """`postsort users`: who may use the review server."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from postsort.producer.commands.review import url_option
 from postsort.shared.roles import Role
-
-if TYPE_CHECKING:
-    from postsort.shared.store.access.users import User
+lazy from postsort.shared.store.access.shared_link import has_people
+lazy from postsort.shared.store.access.users import (
+    User,
+    add_user,
+    all_users,
+    find_user,
+    parse_name,
+    remove_user,
+    replace_token,
+    revoke_all_access,
+)
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.web.addresses import link_address, sign_in_link
+lazy from postsort.web.terminal import aligned
 
 
 @click.group()
@@ -34,11 +43,6 @@ def users() -> None:
 @url_option
 def add(name: str, role: str, url: str | None) -> None:
     """Add a user, and print their link or key once. The first person ends the shared link."""
-    from postsort.shared.store.access.shared_link import has_people
-    from postsort.shared.store.access.users import add_user, parse_name
-    from postsort.shared.store.database import open_database
-    from postsort.web.addresses import link_address
-
     name = parse_name(name)
     database = open_database(create=True)
     address = link_address(database, url)
@@ -54,10 +58,6 @@ def add(name: str, role: str, url: str | None) -> None:
 @users.command("list")
 def list_users() -> None:
     """List the users and their roles."""
-    from postsort.shared.store.access.users import all_users
-    from postsort.shared.store.database import open_database
-    from postsort.web.terminal import aligned
-
     with open_database().read() as connection:
         found = all_users(connection)
     rows = [
@@ -74,9 +74,6 @@ def list_users() -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a user. Their open pages end at once, and their pieces go to others."""
-    from postsort.shared.store.access.users import find_user, remove_user
-    from postsort.shared.store.database import open_database
-
     with open_database().write(exclusive=True) as connection:
         user = find_user(connection, name)
         remove_user(connection, user)
@@ -88,10 +85,6 @@ def remove(name: str) -> None:
 @url_option
 def renew(name: str, url: str | None) -> None:
     """Print a new link or key for a user. The old one stops working."""
-    from postsort.shared.store.access.users import find_user, replace_token
-    from postsort.shared.store.database import open_database
-    from postsort.web.addresses import link_address
-
     database = open_database()
     address = link_address(database, url)
     with database.write(exclusive=True) as connection:
@@ -103,9 +96,6 @@ def renew(name: str, url: str | None) -> None:
 @users.command("revoke-all")
 def revoke_all() -> None:
     """End every link, key and sign-in, as a restore does. Users keep their names and roles."""
-    from postsort.shared.store.access.users import revoke_all_access
-    from postsort.shared.store.database import open_database
-
     with open_database().write(exclusive=True) as connection:
         revoke_all_access(connection)
     click.echo(
@@ -115,9 +105,7 @@ def revoke_all() -> None:
     )
 
 
-def _show_once(user: "User", token: str, address: str) -> None:
-    from postsort.web.addresses import sign_in_link
-
+def _show_once(user: User, token: str, address: str) -> None:
     is_system = user.role == Role.SYSTEM
     click.echo(f"Their {'key' if is_system else 'link'} is shown only this once:", err=True)
     click.echo(token if is_system else sign_in_link(address, token))

@@ -1,9 +1,13 @@
 from pathlib import Path
+lazy import math
 
 import click
 
 from postsort.producer.options import reading_options
 from postsort.shared.intake.options import ReadingOptions
+lazy from postsort.producer.output.console import show_messages
+lazy from postsort.producer.watch.hot_folder import watch_folder
+lazy from postsort.shared.transport.dispatch import open_dispatch
 
 
 @click.command()
@@ -22,13 +26,6 @@ def watch(folder: Path, move_to: Path | None, options: ReadingOptions) -> None:
     Example:
       postsort watch inbox/ --move-to sorted/
     """
-    import math
-
-    from postsort.producer.output.console import show_messages
-    from postsort.shared.transport.dispatch import open_dispatch
-
     show_messages()
     with open_dispatch(math.inf, needs_workers=False) as dispatch:
-        from postsort.producer.watch.hot_folder import watch_folder
-
         watch_folder(folder.resolve(), options, move_to and move_to.resolve(), dispatch)

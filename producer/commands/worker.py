@@ -2,6 +2,10 @@ import click
 
 from postsort.shared import settings
 from postsort.shared.errors import UsageError
+lazy from postsort.shared.cores import usable_cores
+lazy from postsort.shared.store.database import open_database
+lazy from postsort.shared.transport.broker import check_reachable
+lazy from postsort.worker.app import run_worker
 
 
 @click.command()
@@ -23,9 +27,6 @@ def worker(concurrency: int | None) -> None:
             f"A worker takes batches from a broker: set {settings.BROKER_URL.name}. "
             "Without one, `postsort submit` sorts on this machine and needs no worker."
         )
-    from postsort.shared.cores import usable_cores
-    from postsort.shared.store.database import open_database
-    from postsort.shared.transport.broker import check_reachable
 
     # A wrong setting is refused here, and not later in every batch.
     settings.LEASE_SECONDS.number()
@@ -33,7 +34,5 @@ def worker(concurrency: int | None) -> None:
     settings.image_days()
     check_reachable(url)
     open_database(create=True).close()
-
-    from postsort.worker.app import run_worker
 
     run_worker(concurrency or usable_cores())

@@ -5,6 +5,8 @@ import shutil
 import sys
 from typing import Any, Self
 
+lazy from tqdm import tqdm
+
 from postsort.shared.names import printable
 
 _LOG_SECONDS = 10
@@ -38,8 +40,6 @@ class ProgressBar:
 
     def show(self, done: int, total: int) -> None:
         if _messages.bar is None and total:
-            from tqdm import tqdm
-
             tqdm.monitor_interval = 0
             _messages.bar = tqdm(
                 total=total,

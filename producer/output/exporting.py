@@ -5,14 +5,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from postsort.shared.errors import UsageError
-
-if TYPE_CHECKING:
-    from postsort.shared.exports.tables import Table
+lazy from postsort.shared.exports.output import whole_file
+lazy from postsort.shared.exports.tables import Table
+lazy from postsort.shared.exports.text_formats import write_aligned, write_csv, write_json
+lazy from postsort.shared.exports.xlsx import write_xlsx
 
 FORMATS = ("table", "csv", "json", "xlsx")
 PRINTABLE_FORMATS = (*FORMATS, "html")
@@ -69,10 +70,7 @@ def refuse_to_overwrite(out: Path | None, *inputs: Path | None) -> None:
             raise UsageError(f"--out would overwrite {path}, which this command reads.")
 
 
-def export(table: "Table", format_name: str, out: Path | None) -> None:
-    from postsort.shared.exports.text_formats import write_aligned, write_csv, write_json
-    from postsort.shared.exports.xlsx import write_xlsx
-
+def export(table: Table, format_name: str, out: Path | None) -> None:
     writers: dict[str, Callable[..., None]] = {
         "table": write_aligned,
         "csv": write_csv,
@@ -86,8 +84,6 @@ def export(table: "Table", format_name: str, out: Path | None) -> None:
 @contextmanager
 def destination(out: Path | None) -> Iterator[BinaryIO]:
     """The file that --out names, or else standard output."""
-    from postsort.shared.exports.output import whole_file
-
     if out is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

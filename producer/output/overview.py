@@ -50,7 +50,7 @@ def _job_lines(overview: Overview) -> Iterator[str]:
     table = [["job", "state", "read", *Status, "name"], *map(_job_row, shown)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for *cells, name in table:
-        yield "  ".join([*map(str.rjust, cells, widths), name])
+        yield "  ".join([*map(str.rjust, cells, widths[:-1], strict=True), name])
     if hidden := len(overview.jobs) - len(shown):
         yield f"{count(hidden, 'older finished job')} not shown; --format json has all."
 

@@ -1,19 +1,15 @@
 """A job's figures in words."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from postsort.shared.names import printable
 from postsort.shared.postal.countries import COUNTRIES
 from postsort.shared.statuses import Status
-
-if TYPE_CHECKING:
-    from postsort.shared.intake.redo.redoing import RedoOutcome
-    from postsort.shared.intake.submitting import Outcome
-    from postsort.shared.recipe import Recipe
-    from postsort.shared.store.jobs.progress import Progress
-    from postsort.shared.store.jobs.sides import LoneSides
+lazy from postsort.shared.intake.redo.redoing import RedoOutcome
+lazy from postsort.shared.intake.submitting import Outcome
+lazy from postsort.shared.recipe import Recipe
+lazy from postsort.shared.store.jobs.progress import Progress
+lazy from postsort.shared.store.jobs.sides import LoneSides
 
 _REDO_STATES = {
     "read": ("read again", ""),
@@ -31,7 +27,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def in_force(recipe: "Recipe") -> dict[str, str]:
+def in_force(recipe: Recipe) -> dict[str, str]:
     """The settings that every summary names."""
     return {
         "model": f"{recipe.model_name} ({recipe.model})",
@@ -47,7 +43,7 @@ def _file(name: str | None, content_hash: str | None) -> str | None:
     return f"{name} ({content_hash})" if name else content_hash
 
 
-def _threshold(recipe: "Recipe") -> str:
+def _threshold(recipe: Recipe) -> str:
     if recipe.rules.min_margin is not None:
         return f"{recipe.rules.min_margin:g} (--min-margin)"
     return (
@@ -56,7 +52,7 @@ def _threshold(recipe: "Recipe") -> str:
     )
 
 
-def describe_lone_sides(lone: "LoneSides") -> str:
+def describe_lone_sides(lone: LoneSides) -> str:
     named = [source if page == 1 else f"{source} page {page}" for source, page in lone.first]
     more = f" and {lone.number - len(named):,} more" if lone.number > len(named) else ""
     return f"{count(lone.number, 'side')} without a partner: {', '.join(named)}{more}"
@@ -68,7 +64,7 @@ def echo_facts(heading: str, facts: dict[str, str]) -> None:
         click.echo(printable(f"  {label:<13}{value}"))
 
 
-def status_counts(progress: "Progress") -> dict[str, str]:
+def status_counts(progress: Progress) -> dict[str, str]:
     facts: dict[str, str] = {
         status: f"{number:,} ({number / max(progress.rows, 1):.1%})"
         for status, number in progress.counts.items()
@@ -79,7 +75,7 @@ def status_counts(progress: "Progress") -> dict[str, str]:
     return facts
 
 
-def echo_outcome(outcome: "Outcome") -> None:
+def echo_outcome(outcome: Outcome) -> None:
     progress, job = outcome.progress, outcome.progress.job
     heading = f"Job {job.id} ({job.label}) is {progress.state}: "
     heading += count(progress.rows + progress.unread, "piece")
@@ -98,7 +94,7 @@ def echo_outcome(outcome: "Outcome") -> None:
     echo_facts(heading, facts)
 
 
-def echo_redo(outcome: "RedoOutcome") -> None:
+def echo_redo(outcome: RedoOutcome) -> None:
     job, tally = outcome.progress.job, outcome.tally
     heading = f"Job {job.id} ({job.label}) is redone in {outcome.seconds:.1f} s: "
     heading += f"{count(tally.changed_bin, 'piece')} changed bin, of {outcome.progress.rows:,}."

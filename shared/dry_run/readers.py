@@ -59,7 +59,7 @@ class Readers:
                 waiting.append((index, self._threads.submit(self._read_batch, batch, recipe)))
                 collect(until=2 * self.processes)
         collect(until=0)
-        return list(map(Read, rows, seconds))
+        return list(map(Read, rows, seconds, strict=True))
 
     def _read_batch(self, batch: dict[Piece, Scan], recipe: Recipe) -> Read:
         for attempt in range(1, TRIES + 1):
@@ -70,7 +70,7 @@ class Readers:
                 self._own.process.send((recipe, list(batch.values()), attempt))
                 rows, seconds = self._own.process.recv()
                 return Read(dict(zip(batch, rows, strict=True)), seconds)
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._own.process = None
         raise PostsortError("The processes that read the sample keep dying. Is memory short?")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xxhash import xxh3_128_digest
+lazy import numpy as np
 
 _BYTES = 16
 _MOST = 4_000_000
@@ -56,6 +57,4 @@ class Fingerprints:
 
 
 def _as_array(fingerprints: bytes | bytearray) -> Any:
-    import numpy as np  # A folder's first submit never gets here, and saves the import.
-
     return np.frombuffer(fingerprints, f"S{_BYTES}")

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Self, TypeVar
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -15,8 +15,6 @@ from postsort.shared.store.jobs import control, ledger
 from postsort.shared.store.patient import PatientStore
 
 log = logging.getLogger("postsort")
-
-T = TypeVar("T")
 
 
 class JobLease:
@@ -42,7 +40,7 @@ class JobLease:
         """Raise unless it is still held. Nobody can stop or take the job in this transaction."""
         control.keep_job(connection, self._job_id, self._name, self._seconds)
 
-    def keeping(self, write: Callable[[sa.Connection], T]) -> Callable[[sa.Connection], T]:
+    def keeping[T](self, write: Callable[[sa.Connection], T]) -> Callable[[sa.Connection], T]:
         """A transaction that does `write` only if the lease is still held."""
 
         def guarded(connection: sa.Connection) -> T:

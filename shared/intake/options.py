@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from postsort.shared.errors import UsageError
 from postsort.shared.reading.rules import Rules
 from postsort.shared.recipe import Recipe
-
-if TYPE_CHECKING:
-    from postsort.shared.postal.directory import Directory
-    from postsort.shared.postal.plan import Plan
-    from postsort.shared.reading.model.model import Model
+lazy from postsort.shared.postal.directory import Directory
+lazy from postsort.shared.postal.plan import Plan
+lazy from postsort.shared.reading.model.model import Model, load_model
 
 DEFAULT_MODEL = "combined"
 DEFAULT_AUDIT = 0.005
@@ -43,22 +40,18 @@ class ReadingOptions:
     def rules(self) -> Rules:
         return Rules.parse(self.digits, self.min_margin, self.region, self.rotate, self.country)
 
-    def load_model(self) -> "Model":
-        from postsort.shared.reading.model.model import load_model
-
+    def load_model(self) -> Model:
         return load_model(self.model or DEFAULT_MODEL)
 
-    def load_directory(self) -> "Directory | None":
+    def load_directory(self) -> Directory | None:
         if self.directory is None:
             return None
-        from postsort.shared.postal.directory import Directory
 
         return Directory.load(self.directory, self.rules().code_lengths)
 
-    def load_plan(self) -> "Plan | None":
+    def load_plan(self) -> Plan | None:
         if self.plan is None:
             return None
-        from postsort.shared.postal.plan import Plan
 
         return Plan.load(self.plan, self.bin_column, self.rules().code_lengths)
 

@@ -7,6 +7,7 @@ from postsort.shared import settings
 from postsort.shared.errors import PostsortError
 from postsort.shared.outages import Outage
 from postsort.shared.store.database import Database
+lazy from postsort.shared.transport.broker import ping
 
 ANSWER_SECONDS = 2.0
 """A server that takes longer counts as away. Probes commonly give up after a few seconds."""
@@ -15,8 +16,6 @@ ANSWER_SECONDS = 2.0
 def broker_fault() -> str | None:
     """Why the broker cannot be used; None if it can, or if none is set."""
     if url := settings.BROKER_URL.text():
-        from postsort.shared.transport.broker import ping
-
         try:
             ping(url, ANSWER_SECONDS)
         except Outage as outage:

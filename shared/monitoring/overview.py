@@ -16,6 +16,8 @@ from postsort.shared.store.reports.unread import UnreadBatches, unread_batches
 from postsort.shared.store.review.audit import Missorts, missort_rate
 from postsort.shared.store.review.backlog import Backlog, review_backlog
 from postsort.shared.store.snapshots import snapshot
+lazy from postsort.shared.transport.broker import Broker
+lazy from postsort.shared.transport.sweep import jobs_with_lost_batches
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,6 @@ def gather_overview(database: Database, reference: str | None) -> Overview:
 def _lost_from_redis(database: Database) -> set[int]:
     """While no worker sweeps, only Redis itself can tell that it was emptied."""
     if url := settings.BROKER_URL.text():
-        from postsort.shared.transport.broker import Broker
-        from postsort.shared.transport.sweep import jobs_with_lost_batches
-
         with suppress(Outage):
             return jobs_with_lost_batches(database, Broker(url, database.identity()))
     return set()

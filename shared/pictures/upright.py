@@ -3,7 +3,12 @@
 import threading
 from typing import NamedTuple
 
+# The commands that only list or count pieces need not wait for these imports.
+lazy import cv2
+
 from postsort.shared.scans.formats import format_of
+lazy from postsort.shared.reading.frame import turn_page
+lazy from postsort.shared.scans.decode import decode_page
 
 _decoding = threading.Lock()
 """PDFium must not be used by two of the server's threads at once."""
@@ -32,12 +37,6 @@ class Picture(NamedTuple):
         return (format_of(self.content) or "").lower()
 
     def _upright(self, format_name: str) -> bytes:
-        # The commands that only list or count pieces need not wait for these imports.
-        import cv2
-
-        from postsort.shared.reading.frame import turn_page
-        from postsort.shared.scans.decode import decode_page
-
         with _decoding:
             page = turn_page(decode_page(self.content), self.turn)
         return cv2.imencode(f".{format_name}", page)[1].tobytes()

@@ -9,6 +9,9 @@ from typing import Self
 from postsort.shared.errors import PostsortError
 from postsort.shared.postal.lengths import ZIP_DIGITS, ZIP_PLUS_4_DIGITS
 
+# Workers get the directory from the database, and need not load what reads spreadsheets.
+lazy from postsort.shared.postal.directory_files import read_places
+
 _FORMAT = 1
 
 
@@ -23,9 +26,6 @@ class Directory:
     @classmethod
     def load(cls, path: str | Path, lengths: Collection[int] | None = None) -> Self:
         """Read a list for a job whose codes have `lengths` (`Rules.lengths`), or say its fault."""
-        # Workers get the directory from the database, and need not load what reads spreadsheets.
-        from postsort.shared.postal.directory_files import read_places
-
         return cls(read_places(Path(path), lengths))
 
     def to_bytes(self) -> bytes:

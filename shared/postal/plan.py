@@ -9,6 +9,9 @@ from typing import NamedTuple, Self
 from postsort.shared.errors import PostsortError, UsageError
 from postsort.shared.postal.entries import Entry
 
+# Workers get the plan from the database, and need not load what reads spreadsheets.
+lazy from postsort.shared.postal.plan_files import read_entries
+
 _FORMAT = 1
 _DEFAULT_BIN_DIGITS = 3
 
@@ -38,9 +41,6 @@ class Plan:
         cls, path: str | Path, bin_column: str | None = None, lengths: Collection[int] | None = None
     ) -> Self:
         """Read a plan for a job whose codes have `lengths` (`Rules.lengths`), or say its fault."""
-        # Workers get the plan from the database, and need not load what reads spreadsheets.
-        from postsort.shared.postal.plan_files import read_entries
-
         plan = cls(read_entries(Path(path), bin_column, lengths))
         for length in sorted({len(entry.first) for entry in plan.entries}):
             for one, other in plan._clashes(length):

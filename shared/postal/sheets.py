@@ -17,6 +17,9 @@ import charset_normalizer
 from postsort.shared.errors import UsageError
 from postsort.shared.postal.limits import MAX_TABLE_BYTES, check_bytes, check_extent
 
+# Loading openpyxl takes time that a CSV file should not pay.
+lazy from postsort.shared.postal.workbooks import read_workbook
+
 _SEPARATORS = "\t;|,"
 """In order of preference when two fit: a comma is the likeliest to be part of a cell."""
 _LINES_SAMPLED = 200
@@ -83,9 +86,6 @@ def read_rows(path: Path) -> list[Row]:
     if data.startswith(_OLD_OFFICE):
         raise UsageError(f"{path} is an old or a locked workbook. Save it as .xlsx or CSV.")
     if data.startswith(_ZIP):
-        # Loading openpyxl takes time that a CSV file should not pay.
-        from postsort.shared.postal.workbooks import read_workbook
-
         lines: Iterable[tuple[int, list[str]]] = read_workbook(path, data)
     else:
         lines = _split_text(path, to_text(path, data))

@@ -38,7 +38,7 @@ class ForkServer:
         """The caller sets this back to 0 whenever a child has done its work."""
         self._start()
 
-    def fork(self) -> "Connection[Any, Any]":
+    def fork(self) -> Connection[Any, Any]:
         """A connection to a new child. It raises EOFError or OSError once the child has died."""
         ours, theirs = socket.socketpair()
         with self._lock, ours, theirs:

@@ -5,14 +5,11 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Generic, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 from postsort.shared import settings
 from postsort.shared.processes.children import end_children, fork_child
 from postsort.shared.processes.timers import hang_timer
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 TRIES = 3
 """A process may be killed through no fault of its file, so a file must end this many to fail."""
@@ -28,7 +25,7 @@ class Crashed(Exception):
         return 2 if self.args == (_HUNG,) else 1
 
 
-class Sandbox(Generic[Task, Result]):
+class Sandbox[Task, Result]:
     """Runs `work` in a forked process, which is replaced when it dies."""
 
     def __init__(
@@ -63,7 +60,7 @@ class Sandbox(Generic[Task, Result]):
             pipe.send(task)
         return self._results(pipe)
 
-    def _results(self, pipe: "Connection[Any, Any]") -> Iterator[Result]:
+    def _results(self, pipe: Connection[Any, Any]) -> Iterator[Result]:
         try:
             # The process times itself, but not while someone has stopped it.
             while pipe.poll(2 * self._seconds):
@@ -74,7 +71,7 @@ class Sandbox(Generic[Task, Result]):
                 if isinstance(message, Crashed):
                     raise message
                 yield message
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise Crashed(_cause(self.close())) from None
         raise Crashed(_HUNG)
 
@@ -88,13 +85,13 @@ class Sandbox(Generic[Task, Result]):
         pipe.close()
         return status
 
-    def _start(self) -> tuple[int, "Connection[Any, Any]"]:
+    def _start(self) -> tuple[int, Connection[Any, Any]]:
         ours, theirs = Pipe()
         with theirs:
             self._process = fork_child(lambda: self._serve(theirs, ours)), ours
         return self._process
 
-    def _serve(self, pipe: "Connection[Any, Any]", parents_end: "Connection[Any, Any]") -> NoReturn:
+    def _serve(self, pipe: Connection[Any, Any], parents_end: Connection[Any, Any]) -> NoReturn:
         parents_end.close()
         if not self._keep_files:
             # Holding the parent's sockets would hide its death from their other ends.

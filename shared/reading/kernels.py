@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,
@@ -38,7 +36,7 @@ class _CompilingNotice(event.Listener):
 event.register("numba:compile", _CompilingNotice())  # type: ignore[no-untyped-call]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function of plain loops at its first call, and keep the result on disk.
 
     Kernels fill arrays that their callers allocate and use no array expressions: either would

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import TypeVar, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -43,7 +43,6 @@ from postsort.shared.reading.page_reader import PageReader
 from postsort.shared.reading.readings import Reading
 from postsort.shared.reading.rules import Rules
 
-Page = TypeVar("Page")
 Red = Callable[[], Grey | None]
 """Decodes a page's red channel, if it has colour."""
 
@@ -64,7 +63,7 @@ class Reader:
         self._judge = Judge(model, self.rules, directory, self.rules.expects_zips)
         self._reads_digits = self.rules.allows_single_digits
 
-    def with_min_margin(self, min_margin: float) -> "Reader":
+    def with_min_margin(self, min_margin: float) -> Reader:
         return Reader(self.model, replace(self.rules, min_margin=min_margin), self._judge.directory)
 
     def read(
@@ -201,7 +200,7 @@ class Reader:
         return places_for(self.rules.country, names)
 
 
-def by_pixels(pages: Iterable[Page], size: Callable[[Page], int]) -> Iterator[list[Page]]:
+def by_pixels[Page](pages: Iterable[Page], size: Callable[[Page], int]) -> Iterator[list[Page]]:
     """Runs of pages that are worth reading together, and small enough to hold at once."""
     waiting, pixels = [], 0
     for page in pages:

@@ -16,6 +16,10 @@ from postsort.shared.scans.payloads import digest_of
 from postsort.shared.scans.pillow_formats import decode_with_pillow, name_other_format
 from postsort.shared.scans.small_pngs import decode_small_pngs
 from postsort.shared.scans.tones import NoColourError
+lazy from postsort.shared.scans.heif import decode_heif
+
+# Loading PDFium or libheif takes time that a folder without such files should not pay.
+lazy from postsort.shared.scans.pdf.decode import decode_pdf
 
 __all__ = [
     "ScanError",
@@ -62,13 +66,8 @@ def _decode(data: bytes, red: bool) -> Grey:
         if format_name == "JPEG":
             return decode_jpeg(data, red)
         if format_name == "PDF":
-            # Loading PDFium or libheif takes time that a folder without such files should not pay.
-            from postsort.shared.scans.pdf.decode import decode_pdf
-
             return decode_pdf(data, red)
         if format_name == "HEIF":
-            from postsort.shared.scans.heif import decode_heif
-
             return decode_heif(data, red)
         if format_name in SUPPORTED:
             return decode_with_pillow(data, format_name, red)

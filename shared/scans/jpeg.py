@@ -134,7 +134,7 @@ def _read_header(data: bytes) -> _Header:
             elif marker == _EXIF and data.startswith(b"Exif\0", start + 4):
                 exif = exif or data[start + 4 : start + 2 + length]
             start += 2 + length
-    except (struct.error, ValueError):
+    except struct.error, ValueError:
         raise cut_short("JPEG") from None
     dpi = min(across, down) * {1: 1, 2: 2.54}.get(unit, 0)
     return _Header(width, height, channels, across, down, dpi, exif, frame_start, start)

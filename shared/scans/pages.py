@@ -10,6 +10,9 @@ from postsort.shared.scans.limits import check_file_bytes
 from postsort.shared.scans.payloads import Page
 from postsort.shared.scans.tiff.pages import split_tiff
 
+# Loading pikepdf takes time that a folder without PDFs should not pay.
+lazy from postsort.shared.scans.pdf.pages import split_pdf
+
 __all__ = ["HEAD_BYTES", "Page", "may_hold_many_pages", "split_pages"]
 
 _PNG_OR_JPEG = {b"\x89", b"\xff"}
@@ -36,9 +39,6 @@ def split_pages(file: BinaryIO, wanted: Container[int] | None = None) -> Iterato
         check_file_bytes(size)
         file.seek(0)
         if format_of(file.read(HEAD_BYTES)) == "PDF":
-            # Loading pikepdf takes time that a folder without PDFs should not pay.
-            from postsort.shared.scans.pdf.pages import split_pdf
-
             pages = split_pdf(file, size, wanted)
         else:
             pages = split_tiff(file, size, wanted)

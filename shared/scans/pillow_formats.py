@@ -57,7 +57,7 @@ def decode_with_pillow(data: bytes, format_name: str, red: bool = False) -> Grey
             )
             page = square_pixels(page, *image.info.get("dpi", (1, 1)))
             return turn_upright(page, orientation_in(image.info.get("exif")))
-    except (ScanError, MemoryError, NoColourError):
+    except ScanError, MemoryError, NoColourError:
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels("too many") from None

@@ -44,7 +44,7 @@ def decode_small_pngs(files: Sequence[bytes]) -> list[Grey | None]:
                 if len(rows) == size:
                     indices.append(index)
                     images.append(rows)
-        except (ScanError, zlib_ng.error):  # type: ignore[misc]
+        except ScanError, zlib_ng.error:  # type: ignore[misc]
             continue
     pages: list[Grey | None] = [None] * len(files)
     for head, (indices, images) in stacks.items():

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+lazy from psycopg import conninfo, pq
 
 from postsort.shared import settings
 from postsort.shared.errors import PostsortError, UsageError
@@ -94,7 +95,7 @@ class Database:
                 max_overflow=32,
                 pool_pre_ping=not self.file,
             )
-        except (sa.exc.ArgumentError, TypeError, ValueError):
+        except sa.exc.ArgumentError, TypeError, ValueError:
             raise UsageError(f"{settings.DATABASE_URL.name} has a wrong option after ?.") from None
         on_connect = sqlite_files.set_up_connection if self.file else self._check_postgres_copy
         sa.event.listen(self.engine, "connect", on_connect)
@@ -146,7 +147,6 @@ class Database:
         """Whether an outage is only a lock on SQLite, or a Postgres that is starting up."""
         if self.file:
             return True
-        from psycopg import conninfo, pq
 
         _, options = self.engine.dialect.create_connect_args(self.engine.url)
         place = {key: options[key] for key in ("host", "port") if key in options}
@@ -313,7 +313,7 @@ def _parse(url: str) -> sa.URL:
     )
     try:
         address = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise refusal from None
     kind = address.get_backend_name()
     if kind in ("postgres", "postgresql") and "@" not in f"{address.host}{address.database}":

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import sqlalchemy as sa
 
 from postsort.shared.outages import patiently
 from postsort.shared.store.database import Database
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -18,14 +15,14 @@ class PatientStore:
     patience: float
     """How many seconds an outage is waited out."""
 
-    def read(self, query: Callable[[sa.Connection], T]) -> T:
+    def read[T](self, query: Callable[[sa.Connection], T]) -> T:
         def attempt() -> T:
             with self.database.read() as connection:
                 return query(connection)
 
         return patiently(attempt, self.patience)
 
-    def write(self, change: Callable[[sa.Connection], T], exclusive: bool = False) -> T:
+    def write[T](self, change: Callable[[sa.Connection], T], exclusive: bool = False) -> T:
         """`change` may run twice, since a commit can succeed and its answer be lost."""
 
         def attempt() -> T:

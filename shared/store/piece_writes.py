@@ -58,12 +58,14 @@ def insert_pieces(connection: sa.Connection, job_id: int, rows: Sequence[Row]) -
     }
     columns, keys = (*Row._fields, "feed_key"), feed_keys([row.source for row in rows])
     if connection.dialect.name == "sqlite":
-        insert_rows(connection, pieces, columns, list(map(add, rows, zip(keys))), shared)
+        insert_rows(
+            connection, pieces, columns, list(map(add, rows, zip(keys), strict=True)), shared
+        )
         last = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
     else:
         last = _reserve_ids(connection, len(rows))
         ids = range(last - len(rows) + 1, last + 1)
-        numbered = list(map(add, rows, zip(keys, ids, strict=True)))
+        numbered = list(map(add, rows, zip(keys, ids, strict=True), strict=True))
         insert_rows(connection, pieces, (*columns, "id"), numbered, shared)
     change_log.note_run(connection, Change.CHANGED, last - len(rows) + 1, last, moment)
 

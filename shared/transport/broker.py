@@ -12,10 +12,12 @@ from functools import cached_property
 from typing import Any
 
 import redis
+lazy from kombu.exceptions import KombuError
 
 from postsort.shared import settings
 from postsort.shared.outages import RESTART_SECONDS, Outage, patiently
 from postsort.shared.transport.redis_address import RedisAddress
+lazy from postsort.shared.transport.celery_setup import celery_app
 
 TASK = "postsort.sort_next_batch"
 
@@ -67,13 +69,9 @@ class Broker:
     @cached_property
     def celery(self) -> Any:
         """The Celery app for this queue. Celery is slow to import, and `status` does without it."""
-        from postsort.shared.transport.celery_setup import celery_app
-
         return celery_app(self._address, self.queue)
 
     def call_worker(self) -> None:
-        from kombu.exceptions import KombuError
-
         with _reaching(self.name, KombuError):
             self.celery.send_task(TASK, ignore_result=True)
 

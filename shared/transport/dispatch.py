@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from postsort.shared import settings
-
-if TYPE_CHECKING:
-    from postsort.shared.store.database import Database
-    from postsort.shared.store.jobs.ledger import Batch
-    from postsort.shared.store.jobs.records import Job
+lazy from postsort.shared.store.database import Database
+lazy from postsort.shared.store.jobs.ledger import Batch
+lazy from postsort.shared.store.jobs.records import Job
+lazy from postsort.shared.transport.cluster import Cluster
+lazy from postsort.shared.transport.pool import LocalPool
 
 log = logging.getLogger("postsort")
 
@@ -20,16 +20,16 @@ class Dispatch(Protocol):
     processes: int
     """How many batches are sorted at a time."""
 
-    def attach(self, database: "Database") -> None:
+    def attach(self, database: Database) -> None:
         """Get ready to work for this database, or raise and say why not."""
 
     def batch_bytes(self) -> float:
         """The size past which a batch would be slow to find room."""
 
-    def send(self, job: "Job", batch: "Batch", payload: bytes, tick: Callable[[], None]) -> None:
+    def send(self, job: Job, batch: Batch, payload: bytes, tick: Callable[[], None]) -> None:
         """Hand over a recorded batch. While there is no room, wait and call `tick`."""
 
-    def stranded(self, batches: "list[Batch]") -> "list[Batch]":
+    def stranded(self, batches: list[Batch]) -> list[Batch]:
         """Those of these open batches that will stay undone unless they are sent again."""
 
     def wait(self) -> None:
@@ -43,12 +43,8 @@ def open_dispatch(patience: float, needs_workers: bool) -> Iterator[Dispatch]:
     """Through Redis if a broker is set, else a process pool. Call it before any slow import."""
     dispatch: Dispatch
     if url := settings.BROKER_URL.text():
-        from postsort.shared.transport.cluster import Cluster
-
         dispatch = Cluster(url, patience, needs_workers)
     else:
-        from postsort.shared.transport.pool import LocalPool
-
         dispatch = LocalPool(patience)
         log.info("%s is not set: sorting in %s.", settings.BROKER_URL.name, dispatch.description)
     with closing(dispatch):

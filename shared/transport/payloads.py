@@ -34,13 +34,13 @@ class Scan(NamedTuple):
     content: bytes
     """An image file of one page; empty if there is a failure."""
     failure: Failure | None = None
-    back: "Scan | None" = None
+    back: Scan | None = None
     """With --duplex, the second side. It may well be the letter's front."""
     piece_id: int | None = None
     """The row that it has already, if `redo` sent it."""
 
     @property
-    def sides(self) -> "tuple[Scan, ...]":
+    def sides(self) -> tuple[Scan, ...]:
         return (self, self.back) if self.back else (self,)
 
     @property
@@ -108,7 +108,7 @@ def unpack(payload: bytes) -> list[Scan]:
         ends = list(accumulate(sizes, initial=start + 3 * column.size))
         if payload.startswith(_MAGIC) and ends[-1] == len(payload):
             images = [payload[begin:end] for begin, end in pairwise(ends)]
-            scans = list(map(Scan, names, pages, digests, images))
+            scans = list(map(Scan, names, pages, digests, images, strict=True))
             for at, *why in failures:
                 scans[at] = scans[at]._replace(failure=Failure(*why))
             for ids in redone:

@@ -4,16 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from postsort.shared.cores import usable_cores
 from postsort.shared.errors import PostsortError
 from postsort.shared.processes.fork_server import ForkServer
-
-if TYPE_CHECKING:
-    from postsort.shared.store.database import Database
-    from postsort.shared.store.jobs.ledger import Batch
-    from postsort.shared.store.jobs.records import Job
+lazy from postsort.shared.store.database import Database
+lazy from postsort.shared.store.jobs.ledger import Batch
+lazy from postsort.shared.store.jobs.records import Job
 
 _QUEUED_BYTES = 32 << 20
 """Enough for the producer to work ahead while the pool is still loading the reader."""
@@ -39,14 +37,14 @@ class LocalPool:
         self._closed = False
         self._server = ForkServer("postsort.worker.local")
 
-    def attach(self, database: "Database") -> None:
+    def attach(self, database: Database) -> None:
         for _ in range(self.processes):
             threading.Thread(target=self._feed_a_process, args=(database.url,), daemon=True).start()
 
     def batch_bytes(self) -> float:
         return _QUEUED_BYTES
 
-    def send(self, job: "Job", batch: "Batch", payload: bytes, tick: Callable[[], None]) -> None:
+    def send(self, job: Job, batch: Batch, payload: bytes, tick: Callable[[], None]) -> None:
         while self._queue and self._queued_bytes + len(payload) > _QUEUED_BYTES:
             self.wait()
             tick()
@@ -56,7 +54,7 @@ class LocalPool:
             self._in_hand.add(batch.id)
             self._changed.notify_all()
 
-    def stranded(self, batches: "list[Batch]") -> "list[Batch]":
+    def stranded(self, batches: list[Batch]) -> list[Batch]:
         with self._changed:
             # A batch that finished a moment ago may still have been open in the caller's list.
             safe, self._finished = self._in_hand | self._finished, set()
@@ -88,7 +86,7 @@ class LocalPool:
                         if error := process.recv():
                             raise PostsortError(error)
                         break
-                    except (EOFError, OSError):
+                    except EOFError, OSError:
                         process = None
                 else:
                     raise PostsortError("The pool's processes keep dying. Is memory short?")
@@ -110,7 +108,7 @@ class LocalPool:
             self._queued_bytes -= len(self._queue[0][2])
             return self._queue.popleft()
 
-    def _fork_process(self, url: str) -> "Connection[Any, Any]":
+    def _fork_process(self, url: str) -> Connection[Any, Any]:
         process = self._server.fork()
         process.send((url, self._patience))
         return process

@@ -53,7 +53,7 @@ class RedisAddress:
                     unquote(parts.password or ""),
                     _tls_options(parts.query) if parts.scheme == "rediss" else {},
                 )
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             pass
         raise UsageError(
             f"{settings.BROKER_URL.name} takes redis://:PASSWORD@HOST:PORT/NUMBER, with any / ? # "

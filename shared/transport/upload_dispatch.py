@@ -16,6 +16,7 @@ from postsort.shared.store.access.users import has_systems
 from postsort.shared.store.database import Database
 from postsort.shared.store.jobs import ledger, uploads
 from postsort.shared.transport.pool import LocalPool
+lazy from postsort.shared.transport.broker import Broker
 
 log = logging.getLogger("postsort")
 
@@ -49,8 +50,6 @@ class _ToWorkers:
     first_state = ledger.WAITING
 
     def __init__(self, database: Database, url: str) -> None:
-        from postsort.shared.transport.broker import Broker
-
         self._database = database
         self._broker = Broker(url, database.identity())
         self._calls = threading.Semaphore(0)
@@ -104,7 +103,7 @@ class _ToPool:
         if self._pool:
             self._pool.close()
 
-    def _started(self) -> "_UploadPool":
+    def _started(self) -> _UploadPool:
         with self._starting:
             if self._pool is None:
                 self._pool = _UploadPool(self._database)

@@ -99,7 +99,7 @@ def four_digits(folder):
 
 def both_sides(folder):
     backs = [back(), back("sender"), back("stock"), back()] * 2
-    sides = [side for pair in zip(map(front, CODES * 2), backs, strict=False) for side in pair]
+    sides = [side for pair in zip(map(front, CODES * 2), backs, strict=True) for side in pair]
     write_document(folder / "tray.tif", sides)
 
 
@@ -133,7 +133,7 @@ def half_blank_by_chance(folder):
 def test_advice(tmp_path, write, given, advice):
     write(tmp_path)
     found = predict_job(tmp_path, ReadingOptions(**given)).advice
-    assert len(found) == len(advice) and all(map(re.match, advice, found)), found
+    assert len(found) == len(advice) and all(map(re.match, advice, found, strict=True)), found
 
 
 @pytest.mark.parametrize("listed", [3, 6])

@@ -50,7 +50,7 @@ def test_every_filter_gives_the_pixels_that_libpng_does(filters, channels):
 def test_each_file_of_a_mixed_batch_keeps_its_place():
     pages = [FIELD[: 20 + number % 3, number % 50 :][:, :30].copy() for number in range(600)]
     files = [encode(page, "BMP" if n % 7 == 0 else "PNG") for n, page in enumerate(pages)]
-    assert all(map(np.array_equal, decoded(files), pages))
+    assert all(map(np.array_equal, decoded(files), pages, strict=True))
     assert len(decoded(files)) == 600
 
 

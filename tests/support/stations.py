@@ -55,7 +55,7 @@ class Station:
             self._connection.request(method, path, body, key | (headers or {}))
             response = self._connection.getresponse()
             response.body = response.read()
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             self._connection.close()
             raise
         if response.getheader("Content-Type") == "application/json":
@@ -90,7 +90,7 @@ class Station:
                 if response.status in (200, 202):
                     return retries
                 assert response.status == 503, response.body
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 pass
             retries += 1
             time.sleep(0.1)

@@ -65,7 +65,7 @@ class Splitters:
                         )
         return split
 
-    def _pages(self, file: UploadedFile) -> Generator[Scan, None, None]:
+    def _pages(self, file: UploadedFile) -> Generator[Scan]:
         if not file.content.strip(b"\0"):
             yield failed_scan(file.name, 1, "undecodable", "the file is empty")
         elif not may_hold_many_pages(file.content):

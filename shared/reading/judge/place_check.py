@@ -57,7 +57,7 @@ class Surroundings(NamedTuple):
 
     digits: Words | None = None
     """The code's own ink as the text model has it, which is a second opinion on its digits."""
-    check: "PlaceCheck | None" = None
+    check: PlaceCheck | None = None
 
     def second_opinion(self, costs: dict[str, float]) -> dict[str, float]:
         """The costs, each raised by how much the text model prefers another code of its length."""
@@ -80,7 +80,7 @@ class PlaceCheck:
 
     def _evidence(self, words: Sequence[str], joined_cost: float = 0) -> list[float]:
         found = [side.evidence(words, joined_cost) for side in self._sides] or [[0.0] * len(words)]
-        return found[0] if len(found) == 1 else list(map(max, *found))
+        return found[0] if len(found) == 1 else list(map(max, *found, strict=True))
 
     @cached_property
     def _states(self) -> dict[str, tuple[float, str]]:

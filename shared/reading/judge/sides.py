@@ -61,7 +61,7 @@ class _Side:
     def has_postage(self) -> bool:
         return not (self.is_blank or self.is_crop) and has_postage(self._ink)
 
-    def may_be_front_of(self, side: "_Side") -> bool:
+    def may_be_front_of(self, side: _Side) -> bool:
         """A front has postage, or at least two addresses where a back has one."""
         if self.is_blank:
             return False

@@ -57,7 +57,7 @@ class Block(NamedTuple):
     def is_like_an_address(self) -> bool:
         return self.weight >= 1.6
 
-    def adjoins(self, address: "Block", may_be_above: bool) -> bool:
+    def adjoins(self, address: Block, may_be_above: bool) -> bool:
         """Whether it may be the address's code, written a little apart from it."""
         left, top, right, bottom = address.box
         reach = 4 * max(line.height for line in (*self.lines, *address.lines))

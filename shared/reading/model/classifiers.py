@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from postsort.shared.reading.arrays import Floats, row_maxima
 
-if TYPE_CHECKING:
-    from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
+# A producer loads a model only to check it, and need not wait for Numba.
+lazy from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
 
 _ROUNDING = np.float32(0.004)
 _HOPELESS = -1.0
@@ -93,10 +92,7 @@ class Quadratic:
         return self._forms.scores(inputs, context, foreseen)
 
     @cached_property
-    def _forms(self) -> "QuadraticScorer":
-        # Late: a producer loads a model only to check it, and need not wait for Numba.
-        from postsort.shared.reading.model.quadratic_scores import QuadraticScorer
-
+    def _forms(self) -> QuadraticScorer:
         return QuadraticScorer(self.mean, self.projection, self.forms, self.weights)
 
     def fits(self, features: int, outputs: int, context: int = 0) -> bool:

@@ -59,7 +59,7 @@ class TextLine:
         return float(plain.clip(-1.5, 1.5).sum())
 
     @cached_property
-    def priced(self) -> "PricedLine":
+    def priced(self) -> PricedLine:
         """Cuts the blobs that are in doubt, and scores their pieces."""
         spans = self.lattice.spans
         sure = row_maxima(self._scores[:, :CLASSES]) > _SURE

@@ -43,7 +43,7 @@ def decode_pdf(data: bytes, red: bool = False) -> Grey:
                 # An image that PDFium cannot decode is left out without a word.
                 for image in images:
                     image.get_bitmap()
-    except (pdfium.PdfiumError, UnicodeError):
+    except pdfium.PdfiumError, UnicodeError:
         raise damaged("PDF page", "it does not render") from None
     return grey
 

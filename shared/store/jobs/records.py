@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,10 +16,8 @@ from postsort.shared.reading.rules import Rules
 from postsort.shared.recipe import Blobs, Recipe
 from postsort.shared.store.clock import now
 from postsort.shared.store.tables import blobs, jobs, move_targets
-
-if TYPE_CHECKING:
-    from postsort.shared.postal.directory import Directory
-    from postsort.shared.postal.plan import Plan
+lazy from postsort.shared.postal.directory import Directory
+lazy from postsort.shared.postal.plan import Plan, default_bin
 
 NORMAL, HIGH = 0, 1
 
@@ -163,26 +161,20 @@ def load_blobs(connection: sa.Connection, recipe: Recipe) -> Blobs:
     return {key: load_blob(connection, key) for key in keys}
 
 
-def load_plan(connection: sa.Connection, recipe: Recipe) -> "Plan | None":
+def load_plan(connection: sa.Connection, recipe: Recipe) -> Plan | None:
     return _parsed_plan(load_blob(connection, recipe.plan)) if recipe.plan else None
 
 
 def load_binning(connection: sa.Connection, recipe: Recipe) -> Callable[[str], str | None]:
     """What gives a code's bin, or None where the plan lacks it."""
-    from postsort.shared.postal.plan import default_bin
-
     return _parsed_plan(load_blob(connection, recipe.plan)).bin_for if recipe.plan else default_bin
 
 
 @lru_cache(maxsize=2)
-def _parsed_plan(content: bytes) -> "Plan":
-    from postsort.shared.postal.plan import Plan
-
+def _parsed_plan(content: bytes) -> Plan:
     return Plan.from_bytes(content)
 
 
-def load_directory(connection: sa.Connection, recipe: Recipe) -> "Directory | None":
-    from postsort.shared.postal.directory import Directory
-
+def load_directory(connection: sa.Connection, recipe: Recipe) -> Directory | None:
     key = recipe.directory
     return Directory.from_bytes(load_blob(connection, key)) if key else None

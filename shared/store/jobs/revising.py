@@ -93,7 +93,7 @@ def revise_pieces(
         verdict = (*row[-len(_VERDICT) :], keyer)
         if verdict != (before := (*old.row[-len(_VERDICT) :], old.reviewed_by)):
             changes.append((piece_id, *verdict))
-            differing.update(compress(_WRITTEN, map(ne, verdict, before)))
+            differing.update(compress(_WRITTEN, map(ne, verdict, before, strict=True)))
         if row.bin != old.row.bin:
             moved.add(piece_id)
     if changes:

@@ -30,7 +30,7 @@ class Side(NamedTuple):
     def place(self) -> Place:
         return self.source, self.page
 
-    def is_same_image(self, other: "Side") -> bool:
+    def is_same_image(self, other: Side) -> bool:
         same_pixels = bool(self.pixel_digest) and self.pixel_digest == other.pixel_digest
         return self.place == other.place and (self.digest == other.digest or same_pixels)
 

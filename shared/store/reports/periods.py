@@ -71,7 +71,7 @@ def _parse(text: str, option: str, local: bool, days_on: int) -> datetime:
         if not (local or moment.tzinfo):
             moment = moment.replace(tzinfo=UTC)
         return moment.astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(
             f"{option} takes a date (2025-01-31), a {'local time' if local else 'time in UTC'} "
             f"(2025-01-31T09:30) or an age (30m, 2h, 7d), not {text!r}."

@@ -79,7 +79,7 @@ class Picklist:
         if self.bins and (waiting := self._progress.counts[Status.REVIEW]):
             yield f"Pieces that wait for review, and may yet belong here: {waiting:,}."
 
-    def _fetch(self) -> Generator[Line, None, None]:
+    def _fetch(self) -> Generator[Line]:
         """Every piece is numbered, shown or not, so that a position is its place in the tray."""
         query = _PIECES.where(pieces.c.job_id == self.job.id).order_by(*IN_FEED_ORDER[1:])
         bins = set(self.bins)

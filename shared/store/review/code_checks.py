@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -13,9 +12,6 @@ from postsort.shared.postal.plan import Plan, default_bin
 from postsort.shared.reading.rules import LONGEST_CODE, Rules
 from postsort.shared.store.jobs.records import Job, load_directory, load_job, load_plan
 from postsort.shared.store.review.review_queue import Piece
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 _MOST_KEPT = 32
 
@@ -79,7 +75,7 @@ class CodeChecks:
         )
 
 
-def _kept(kept: dict[Key, Value], key: Key, load: Callable[[], Value]) -> Value:
+def _kept[Key, Value](kept: dict[Key, Value], key: Key, load: Callable[[], Value]) -> Value:
     try:
         return kept[key]
     except KeyError:

@@ -17,8 +17,8 @@ class EncodedPages(Sequence[Grey]):
     @overload
     def __getitem__(self, index: int) -> Grey: ...
     @overload
-    def __getitem__(self, index: slice) -> "EncodedPages": ...
-    def __getitem__(self, index: int | slice) -> "Grey | EncodedPages":
+    def __getitem__(self, index: slice) -> EncodedPages: ...
+    def __getitem__(self, index: int | slice) -> Grey | EncodedPages:
         if isinstance(index, slice):
             return EncodedPages(self.files[index])
         return decode_page(self.files[index])

@@ -1,7 +1,6 @@
 """Train or adapt a model, keeping back some pieces to judge it by."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from postsort.shared.training.datasets.samples import Samples
 from postsort.shared.training.evaluate.comparison import Comparison
 from postsort.shared.training.fit.adapt import adapt
 from postsort.shared.training.fit.saved_model import SavedModel
-
-if TYPE_CHECKING:
-    from postsort.shared.store.review.keyed import KeyedPiece
+lazy from postsort.shared.store.review.keyed import KeyedPiece
 
 COMPARED_SHARE = 0.15
 """Of a site's pieces, how many judge the adapted model unless the user says otherwise."""
@@ -31,7 +28,7 @@ def hold_out(samples: Samples, share: float) -> tuple[list[int], list[int]]:
     return np.flatnonzero(~held).tolist(), np.flatnonzero(held).tolist()
 
 
-def keyed_samples(pieces: Sequence["KeyedPiece"]) -> Samples:
+def keyed_samples(pieces: Sequence[KeyedPiece]) -> Samples:
     """The pieces that people keyed."""
     if not pieces:
         raise UsageError(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from postsort.shared.reading.arrays import Floats, Grey, Ints, row_maxima
+from postsort.shared.reading.arrays import Floats, Grey, row_maxima
 from postsort.shared.reading.field.lattice import Lattice, turn_context
 from postsort.shared.reading.field.lines import draw_line
 from postsort.shared.reading.image.ink import grey, rectangle, rescale
@@ -177,7 +177,7 @@ def _examples(
     matters = np.array([character not in " .,:" for character in text])
     is_pair = np.count_nonzero((held > 0.75) & matters, axis=1) > 1
     likeness[is_pair] = 0
-    nearest: Ints = likeness.argmax(axis=1)
+    nearest = likeness.argmax(axis=1)
     share = likeness.max(axis=1)
     is_best = (share >= likeness.max(axis=0)[nearest]) & (share > _NEARLY)
     true = np.flatnonzero(is_best | ((share > _WHOLE) & (rng.random(len(share)) < 0.2)))

@@ -3,15 +3,13 @@
 import string
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from postsort.shared.postal.countries import COUNTRIES
 from postsort.shared.postal.places import us_place_names
 from postsort.shared.postal.us_states import STATE_SPELLINGS
-
-T = TypeVar("T")
 
 _WORDS = (
     "Acorn Basalt Canyon Delta Ember Fjord Glacier Harbor Island Jasper Kiln Lagoon Meadow Nickel "
@@ -28,7 +26,7 @@ class Address(NamedTuple):
     """Digits only; empty if the address has none."""
 
 
-def pick(items: Sequence[T], rng: np.random.Generator) -> T:
+def pick[T](items: Sequence[T], rng: np.random.Generator) -> T:
     return items[int(rng.integers(len(items)))]
 
 

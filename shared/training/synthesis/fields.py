@@ -22,7 +22,7 @@ class Characters(NamedTuple):
     """A digit or a letter each."""
     printed: bool = False
 
-    def take(self, indices: Iterable[int]) -> "Characters":
+    def take(self, indices: Iterable[int]) -> Characters:
         chosen = list(indices)
         inks, labels = [self.inks[i] for i in chosen], [self.labels[i] for i in chosen]
         return Characters(inks, labels, self.printed)

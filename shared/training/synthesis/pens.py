@@ -21,7 +21,7 @@ class Hand(NamedTuple):
     wobble: float
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Hand":
+    def random(cls, rng: np.random.Generator) -> Hand:
         return cls(
             height=rng.uniform(28, 54),
             slant=rng.normal(0.05, 0.18),
