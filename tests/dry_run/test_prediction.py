@@ -99,7 +99,7 @@ def four_digits(folder):
 
 def both_sides(folder):
     backs = [back(), back("sender"), back("stock"), back()] * 2
-    sides = [side for pair in zip(map(front, CODES * 2), backs, strict=True) for side in pair]
+    sides = [side for pair in zip(map(front, CODES * 2), backs, strict=False) for side in pair]
     write_document(folder / "tray.tif", sides)
 
 

@@ -65,7 +65,8 @@ def test_only_a_systems_key_opens_the_api_and_only_until_it_is_removed(postsort)
     ],
 )
 def test_a_refusal_comes_as_json_before_any_of_the_body(sqlite_site, path, headers, expected):
-    with begin(sqlite_site, f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n") as connection:
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n"
+    with begin(sqlite_site, head) as connection:
         assert b" 100 " not in connection.recv(16, socket.MSG_PEEK)
         answer = HTTPResponse(connection)
         answer.begin()
@@ -111,7 +112,7 @@ def test_waiting_and_stalled_clients_leave_room_for_a_keyer(cluster):
         turned_away = islice(as_completed(waiting), clients - MOST_WAITING)
         assert {answer.result().status for answer in turned_away} == {202}
         for _ in range(MOST_CONNECTIONS + 100):
-            head = f"POST {UPLOAD} HTTP/1.1\r\nContent-Length: 1000\r\n\r\n--"
+            head = f"POST {UPLOAD} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n--"
             stalled.enter_context(begin(site, head))
         keyer = Keyer(site.link)
         keyer.claim()
