@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sys
+import threading
 from typing import Any, Self
 
 lazy from tqdm import tqdm
@@ -41,6 +42,8 @@ class ProgressBar:
     def show(self, done: int, total: int) -> None:
         if _messages.bar is None and total:
             tqdm.monitor_interval = 0
+            # Its own lock is shared between processes, which starts one that outlives the command.
+            tqdm.set_lock(threading.RLock())
             _messages.bar = tqdm(
                 total=total,
                 unit=" pieces",

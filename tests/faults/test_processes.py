@@ -110,6 +110,7 @@ def test_a_job_whose_producer_died_half_way_does_not_look_finished(cluster, mail
 @pytest.mark.parametrize("stop", STOPS)
 def test_an_interrupted_submit_stops_promptly_and_can_be_resumed(local, mail, stop):
     producer = mail.start_sorting(local)
+    assert not [each for each in producer.family() if "resource_tracker" in str(each.cmdline())]
     STOPS[stop](producer)
     producer.wait(130, timeout=PROMPTLY)
     assert not producer.family()
