@@ -1,7 +1,7 @@
 """`postsort evaluate`"""
 
+import json
 from pathlib import Path
-lazy import json
 
 import click
 

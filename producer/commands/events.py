@@ -1,6 +1,6 @@
-lazy import json
-lazy import sys
-lazy from contextlib import closing
+import json
+import sys
+from contextlib import closing
 
 import click
 

@@ -1,4 +1,4 @@
-lazy from contextlib import closing
+from contextlib import closing
 
 import click
 

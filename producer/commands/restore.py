@@ -1,5 +1,5 @@
+from contextlib import closing
 from pathlib import Path
-lazy from contextlib import closing
 
 import click
 

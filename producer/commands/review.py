@@ -8,8 +8,8 @@ import click
 
 from postsort.producer.options import reading_options
 from postsort.shared import settings
+from postsort.shared.errors import UsageError
 from postsort.shared.intake.options import ReadingOptions
-lazy from postsort.shared.errors import UsageError
 lazy from postsort.shared.store.access.shared_link import revoke_shared_token, shared_token
 lazy from postsort.shared.store.database import open_database
 lazy from postsort.web.addresses import link_address, sign_in_link

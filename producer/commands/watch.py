@@ -1,5 +1,5 @@
+import math
 from pathlib import Path
-lazy import math
 
 import click
 

@@ -1,8 +1,8 @@
 import click
 
 from postsort.shared import settings
+from postsort.shared.cores import usable_cores
 from postsort.shared.errors import UsageError
-lazy from postsort.shared.cores import usable_cores
 lazy from postsort.shared.store.database import open_database
 lazy from postsort.shared.transport.broker import check_reachable
 lazy from postsort.worker.app import run_worker

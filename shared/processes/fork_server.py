@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 from postsort.shared.errors import PostsortError
 from postsort.shared.processes.children import end_children, fork_child, still_running
 
-Serve = Callable[["Connection[Any, Any]"], object]
+type Serve = Callable[[Connection[Any, Any]], object]
 
 _MOST_STARTS = 5
 
